@@ -1,1 +1,23 @@
+//! A folder per outside system. An adapter returns what it found, or a
+//! [`Limitation`](monitor_model::Limitation) that says why it could not and what would help.
+//!
+//! ```
+//! use std::path::Path;
+//! use std::time::Duration;
+//!
+//! use monitor_adapters::{Environment, codemap};
+//! use monitor_model::{Code, Window};
+//!
+//! let bare = Environment::default().with("PATH", "");
+//! let found = codemap::correlate_in(&bare, Path::new("."), &[], &Window::of(Duration::from_secs(8)));
+//! assert_eq!(found.unwrap_err().code, Code::CompanionMissing);
+//! ```
 
+pub mod codemap;
+pub mod companions;
+pub mod fcheap;
+pub mod recorder;
+mod tool;
+pub mod vecgrep;
+
+pub use tool::Environment;
