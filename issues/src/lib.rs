@@ -1,1 +1,31 @@
+//! Issues and their occurrences: which fault an occurrence belongs to, and what it does to the fault's life.
+//!
+//! The rules are pure functions in `rules`; `sqlite` only loads and saves what they work on.
+//!
+//! ```
+//! use monitor_issues::{NewOccurrence, Store};
+//! use monitor_model::{Finding, Novelty, sha256_hex};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let finding: Finding = serde_json::from_str(r#"{"symptom": "cpu", "summary": "parse is busy",
+//! #     "confidence": "high", "culprit": null, "suspects": [], "evidence": [], "next_actions": []}"#)?;
+//! let store = Store::open(folder.path().join("issues.db"))?;
+//! let seen = NewOccurrence::new(sha256_hex(b"shop parse"), "capture-1", finding, jiff::Timestamp::now());
+//! assert_eq!(store.record(seen.clone())?.novelty, Novelty::New);
+//! assert_eq!(store.record(seen)?.novelty, Novelty::AlreadyRecorded);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod error;
+mod history;
+mod occurrence;
+mod query;
+mod rules;
+mod sqlite;
+mod store;
+
+pub use error::Error;
+pub use history::{Bucket, IssueHistory, MAX_BUCKETS, MAX_SIGHTINGS, Sighting};
+pub use occurrence::{NewOccurrence, Recorded};
+pub use query::{IssueDetail, IssuePage, IssueQuery, MAX_LIMIT, StatusChange};
+pub use store::Store;

@@ -1,0 +1,53 @@
+//! Which issue an occurrence joins.
+
+use monitor_model::{Issue, IssueStatus};
+
+use crate::NewOccurrence;
+
+/// A near tie begins within sampling noise, but ends only when the runner-up falls below this share of the
+/// leader. Without that gap, one capture that strays past the noise would split the issue.
+const STILL_CLOSE: f64 = 2.0 / 3.0;
+
+/// What the store knows of an occurrence's fingerprint and its rivals'.
+#[derive(Default)]
+pub(crate) struct Known {
+    /// The issues that have one of the fingerprints.
+    pub(crate) owners: Vec<Issue>,
+    /// For each fingerprint that was in a near tie, the issue that its last one joined.
+    pub(crate) tied: Vec<Issue>,
+}
+
+/// The issue to join, or `None` to open one. The order of the rivals never matters.
+pub(crate) fn choose<'a>(new: &NewOccurrence, known: &'a Known) -> Option<&'a Issue> {
+    let Known { owners, tied } = known;
+    // A tie between issues stays where it went before, or it would follow whichever leads by chance.
+    let settled = owners.iter().filter(|owner| tied.iter().any(|issue| issue.id == owner.id));
+    // Once the old leader is fixed, the function that tied with it is a new fault and no regression.
+    let continued = tied.iter().filter(|issue| issue.status != IssueStatus::Resolved && is_contested(new));
+    steadiest(settled)
+        .or_else(|| owners.iter().find(|issue| issue.fingerprint == new.fingerprint))
+        .or_else(|| steadiest(owners.iter()))
+        .or_else(|| steadiest(continued))
+}
+
+/// Whether the store should note, for each of its fingerprints, where this occurrence went.
+pub(crate) fn is_near_tie(new: &NewOccurrence) -> bool {
+    !new.rival_fingerprints.is_empty()
+}
+
+fn is_contested(new: &NewOccurrence) -> bool {
+    let close = |leader: f64| new.finding.suspects.iter().any(|next| next.weight >= leader * STILL_CLOSE);
+    is_near_tie(new) || new.finding.culprit.as_ref().is_some_and(|culprit| close(culprit.weight))
+}
+
+/// Open before ignored before resolved, then the oldest: joining an issue never lowers its rank.
+fn steadiest<'a>(issues: impl Iterator<Item = &'a Issue>) -> Option<&'a Issue> {
+    issues.min_by_key(|issue| {
+        let rank = match issue.status {
+            IssueStatus::Open => 0,
+            IssueStatus::Ignored => 1,
+            IssueStatus::Resolved => 2,
+        };
+        (rank, issue.first_seen, &issue.id)
+    })
+}

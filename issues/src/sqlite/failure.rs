@@ -1,0 +1,66 @@
+//! From what SQLite and the file system say to what a user can act on.
+
+use std::io;
+use std::path::Path;
+
+use rusqlite::{ErrorCode, ffi};
+
+use super::database::LOCK_WAIT;
+use super::schema;
+use crate::Error;
+
+/// A failure that does not know the store's path yet.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Explained(#[from] Error),
+    #[error("{0}")]
+    Damage(String),
+    #[error("{0}")]
+    Foreign(&'static str),
+    #[error("schema version {0}")]
+    NewerSchema(i64),
+}
+
+pub(super) const NOT_SQLITE: &str = "it is not an SQLite database";
+
+impl Failure {
+    pub(super) fn at(self, path: &Path) -> Error {
+        let (path, cause) = (path.to_owned(), self.to_string());
+        match self {
+            Self::Explained(error) => error,
+            Self::Foreign(cause) => Error::Foreign { path, cause },
+            Self::NewerSchema(found) => Error::NewerSchema { path, found, supported: schema::VERSION },
+            Self::Damage(_) | Self::Json(_) => Error::Damaged { path, cause },
+            _ if self.is_full() => Error::Full { path },
+            Self::Io(_) => Error::Unavailable { path, cause },
+            Self::Sqlite(error) => match error.sqlite_error_code() {
+                Some(ErrorCode::NotADatabase) => Error::Foreign { path, cause: NOT_SQLITE },
+                Some(ErrorCode::DatabaseBusy) => Error::Busy { path, seconds: LOCK_WAIT.as_secs() },
+                // The last two are a missing table and a value of the wrong type.
+                Some(ErrorCode::DatabaseCorrupt | ErrorCode::Unknown) | None => {
+                    Error::Damaged { path, cause }
+                }
+                Some(_) => Error::Unavailable { path, cause },
+            },
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        match self {
+            Self::Io(cause) => {
+                matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
+            Self::Sqlite(rusqlite::Error::SqliteFailure(cause, _)) => {
+                cause.code == ErrorCode::DiskFull || cause.extended_code.get() == ffi::SQLITE_IOERR_SHMSIZE
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,81 @@
+-- `record` holds the whole issue or occurrence as JSON; the other columns exist to find it.
+-- Times are nanoseconds since 1970.
+
+CREATE TABLE issues (
+    id        TEXT NOT NULL PRIMARY KEY,
+    status    TEXT NOT NULL,
+    project   TEXT NOT NULL COLLATE NOCASE,
+    service   TEXT NOT NULL COLLATE NOCASE,
+    last_seen INTEGER NOT NULL,
+    record    TEXT NOT NULL
+) STRICT;
+CREATE INDEX issues_by_time ON issues (last_seen, id);
+CREATE INDEX issues_by_status ON issues (status, last_seen, id);
+CREATE INDEX issues_by_project ON issues (project, last_seen, id);
+CREATE INDEX issues_by_service ON issues (service, last_seen, id);
+
+-- `seq` orders occurrences of the same moment.
+CREATE TABLE occurrences (
+    seq         INTEGER PRIMARY KEY,
+    issue_id    TEXT NOT NULL REFERENCES issues (id),
+    capture_id  TEXT NOT NULL UNIQUE,
+    observed_at INTEGER NOT NULL,
+    record      TEXT NOT NULL
+) STRICT;
+CREATE INDEX occurrences_by_issue ON occurrences (issue_id, observed_at, seq);
+
+CREATE TABLE citations (
+    seq         INTEGER NOT NULL REFERENCES occurrences (seq),
+    tree_hash   TEXT NOT NULL,
+    issue_id    TEXT NOT NULL,
+    observed_at INTEGER NOT NULL,
+    live        INTEGER NOT NULL,
+    PRIMARY KEY (tree_hash, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX live_citations ON citations (issue_id, observed_at, seq) WHERE live = 1;
+
+-- Where each fingerprint's last near tie went.
+CREATE TABLE ties (
+    fingerprint TEXT NOT NULL PRIMARY KEY,
+    issue_id    TEXT NOT NULL REFERENCES issues (id)
+) STRICT, WITHOUT ROWID;
+
+-- The remaining tables are running totals, so that no read has to count a long history.
+
+CREATE TABLE issue_counts (
+    project TEXT NOT NULL COLLATE NOCASE,
+    service TEXT NOT NULL COLLATE NOCASE,
+    status  TEXT NOT NULL,
+    count   INTEGER NOT NULL,
+    PRIMARY KEY (project, service, status)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER count_new_issue AFTER INSERT ON issues BEGIN
+    INSERT INTO issue_counts VALUES (new.project, new.service, new.status, 1)
+        ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+
+CREATE TRIGGER count_new_status AFTER UPDATE OF status ON issues WHEN old.status <> new.status BEGIN
+    UPDATE issue_counts SET count = count - 1
+        WHERE project = old.project AND service = old.service AND status = old.status;
+    INSERT INTO issue_counts VALUES (new.project, new.service, new.status, 1)
+        ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+
+CREATE TABLE hourly_counts (
+    issue_id TEXT NOT NULL,
+    hour     INTEGER NOT NULL,
+    count    INTEGER NOT NULL,
+    PRIMARY KEY (issue_id, hour)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE sightings (
+    issue_id   TEXT NOT NULL,
+    facet      TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    count      INTEGER NOT NULL,
+    first_seen INTEGER NOT NULL,
+    last_seen  INTEGER NOT NULL,
+    PRIMARY KEY (issue_id, facet, name)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sightings_by_time ON sightings (issue_id, facet, last_seen, name);

@@ -1,0 +1,201 @@
+//! The store's operations, each one transaction: load, apply the rules, save.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use monitor_model::{Issue, IssueStatus, Novelty};
+
+use crate::history::empty_buckets;
+use crate::rules::grouping::{self, Known};
+use crate::rules::{evidence, ids, lifecycle};
+use crate::sqlite::{Database, Facet, Failure, Tables};
+use crate::{
+    Error, IssueDetail, IssueHistory, IssuePage, IssueQuery, MAX_LIMIT, MAX_SIGHTINGS, NewOccurrence,
+    Recorded, StatusChange,
+};
+
+/// A connection to the issue store. Any number of them, in any number of processes, can share one file.
+#[derive(Debug)]
+pub struct Store {
+    database: Database,
+}
+
+impl Store {
+    /// Opens the store, creating or migrating it as needed. A file that is something else is never changed.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Database::open(path.as_ref()).map(|database| Self { database })
+    }
+
+    /// Opens the store if there is one, and creates nothing if there is not.
+    pub fn open_existing(path: impl AsRef<Path>) -> Result<Option<Self>, Error> {
+        Ok(Database::open_existing(path.as_ref())?.map(|database| Self { database }))
+    }
+
+    /// Records an occurrence and updates its issue. A capture that was recorded before changes nothing,
+    /// except that its occurrence takes the new evidence if it has no live evidence.
+    pub fn record(&self, new: NewOccurrence) -> Result<Recorded, Error> {
+        let new = new.checked()?;
+        let occurrence_id = ids::of_occurrence(random()?);
+        self.database.write(|tables| {
+            if let Some((key, mut stored)) = tables.occurrence_of_capture(&new.capture_id)? {
+                if evidence::attach(&mut stored, &new.evidence) {
+                    tables.update_evidence(key, &stored)?;
+                }
+                return already_recorded(tables, stored);
+            }
+            let known = known_of(tables, &new)?;
+            let recorded = lifecycle::record(&new, occurrence_id, grouping::choose(&new, &known));
+            tables.save_issue(&recorded.issue)?;
+            tables.add_occurrence(&new.capture_id, &recorded.occurrence)?;
+            if grouping::is_near_tie(&new) {
+                new.fingerprints()
+                    .try_for_each(|fingerprint| tables.save_tie(fingerprint, &recorded.issue.id))?;
+            }
+            Ok(recorded)
+        })
+    }
+
+    /// The occurrence of a capture, with [`Novelty::AlreadyRecorded`].
+    pub fn find_capture(&self, capture_id: &str) -> Result<Option<Recorded>, Error> {
+        self.database.read(|tables| {
+            tables
+                .occurrence_of_capture(capture_id)?
+                .map(|(_, stored)| already_recorded(tables, stored))
+                .transpose()
+        })
+    }
+
+    /// The issues that match, the last seen first.
+    pub fn list(&self, query: &IssueQuery) -> Result<IssuePage, Error> {
+        self.database.read(|tables| {
+            let (issues, total) = tables.list_issues(query, query.limit.min(MAX_LIMIT))?;
+            Ok(IssuePage { truncated: total > issues.len() as u64, issues, total })
+        })
+    }
+
+    /// An issue, by its id or a unique prefix, with or without `ISS-` and in any case.
+    pub fn show(&self, id: &str, occurrence_limit: usize) -> Result<IssueDetail, Error> {
+        self.database.read(|tables| {
+            let issue = find_issue(tables, id)?;
+            let occurrences = tables.latest_occurrences(&issue.id, occurrence_limit.min(MAX_LIMIT))?;
+            let occurrences_truncated = issue.occurrence_count > occurrences.len() as u64;
+            Ok(IssueDetail { issue, occurrences, occurrences_truncated })
+        })
+    }
+
+    /// Resolves, ignores or reopens an issue, named as for [`show`](Self::show).
+    pub fn set_status(&self, id: &str, status: IssueStatus, now: Timestamp) -> Result<StatusChange, Error> {
+        self.database.write(|tables| {
+            let mut issue = find_issue(tables, id)?;
+            let updated = lifecycle::set_status(&mut issue, status, now);
+            if updated {
+                tables.save_issue(&issue)?;
+            }
+            Ok(StatusChange { updated, issue })
+        })
+    }
+
+    /// Counts an issue's occurrences in `buckets` equal parts of the `span` that ends at `now`, and all of them
+    /// by release, host and environment.
+    pub fn history(
+        &self,
+        id: &str,
+        now: Timestamp,
+        buckets: usize,
+        span: Duration,
+    ) -> Result<IssueHistory, Error> {
+        self.database.read(|tables| {
+            let issue = find_issue(tables, id)?;
+            let mut history =
+                IssueHistory { buckets: empty_buckets(now, buckets, span), ..Default::default() };
+            for bucket in &mut history.buckets {
+                if bucket.end >= issue.first_seen && bucket.start < issue.last_seen {
+                    bucket.count = tables.count_between(&issue.id, bucket.start, bucket.end)?;
+                }
+            }
+            for (facet, sightings) in [
+                (Facet::Release, &mut history.releases),
+                (Facet::Host, &mut history.hosts),
+                (Facet::Environment, &mut history.environments),
+            ] {
+                *sightings = tables.sightings(&issue.id, facet, MAX_SIGHTINGS + 1)?;
+                history.truncated |= sightings.len() > MAX_SIGHTINGS;
+                sightings.truncate(MAX_SIGHTINGS);
+            }
+            Ok(history)
+        })
+    }
+
+    /// The issue of the first occurrence to cite a bundle, also after the bundle has expired.
+    pub fn issue_of_evidence(&self, tree_hash: &str) -> Result<Option<Issue>, Error> {
+        self.database.read(|tables| tables.issue_citing(tree_hash))
+    }
+
+    /// Marks every reference to a bundle as expired and returns true: the bundle may now be removed. Returns
+    /// false, and changes nothing, if it is the first or the latest live evidence of an open issue.
+    pub fn expire_evidence(&self, tree_hash: &str) -> Result<bool, Error> {
+        // A kept bundle is asked about again after every run, which should not take the write lock.
+        if let Some(answer) = self.database.read(|tables| answer_without_writing(tables, tree_hash))? {
+            return Ok(answer);
+        }
+        self.database.write(|tables| {
+            if let Some(answer) = answer_without_writing(tables, tree_hash)? {
+                return Ok(answer);
+            }
+            for (key, mut occurrence) in tables.occurrences_citing(tree_hash)? {
+                evidence::expire(&mut occurrence, tree_hash);
+                tables.update_evidence(key, &occurrence)?;
+            }
+            Ok(true)
+        })
+    }
+}
+
+fn answer_without_writing(tables: &Tables, tree_hash: &str) -> Result<Option<bool>, Failure> {
+    let standings = tables.standings(tree_hash)?;
+    Ok(if standings.iter().any(evidence::is_kept) {
+        Some(false)
+    } else {
+        standings.is_empty().then_some(true)
+    })
+}
+
+fn already_recorded(tables: &Tables, occurrence: monitor_model::Occurrence) -> Result<Recorded, Failure> {
+    let issue = tables.issue(&occurrence.issue_id)?;
+    let issue = issue.ok_or_else(|| Failure::Damage(format!("the issue of {} is missing", occurrence.id)))?;
+    Ok(Recorded { issue, occurrence, novelty: Novelty::AlreadyRecorded })
+}
+
+fn known_of(tables: &Tables, new: &NewOccurrence) -> Result<Known, Failure> {
+    let mut known = Known::default();
+    for fingerprint in new.fingerprints() {
+        match tables.issue(&ids::of_issue(fingerprint))? {
+            Some(issue) if issue.fingerprint == fingerprint => known.owners.push(issue),
+            Some(issue) if fingerprint == new.fingerprint => {
+                let reason = format!("another fingerprint already has the id {}", issue.id);
+                return Err(Error::InvalidOccurrence { reason }.into());
+            }
+            _ => {}
+        }
+        known.tied.extend(tables.issue_of_tie(fingerprint)?);
+    }
+    Ok(known)
+}
+
+fn find_issue(tables: &Tables, typed: &str) -> Result<Issue, Failure> {
+    let mut found = ids::starting_with(typed).map_or(Ok(Vec::new()), |range| tables.issues_in(&range, 5))?;
+    if found.len() > 1 {
+        let matches = found.into_iter().map(|issue| issue.id).collect();
+        return Err(Error::Ambiguous { id: typed.to_owned(), matches }.into());
+    }
+    found.pop().ok_or_else(|| Error::NotFound { id: typed.to_owned() }.into())
+}
+
+fn random() -> Result<[u8; 12], Error> {
+    let mut bytes = [0; 12];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::InvalidOccurrence {
+        reason: format!("there is no randomness for its id: {cause}"),
+    })?;
+    Ok(bytes)
+}
