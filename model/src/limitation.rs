@@ -16,6 +16,8 @@ pub enum Code {
     Interrupted,
     /// The target did nothing that could be sampled.
     TargetIdle,
+    /// The target's runtime is reachable, but does not run the commands that it is sent.
+    Unresponsive,
     /// A step or a tool did not answer in time.
     Timeout,
     /// The operating system refused.

@@ -125,6 +125,13 @@ pub struct Task {
     pub held_by: Option<u64>,
 }
 
+impl Task {
+    /// The state of a task that is trying to take a lock, or waits for another task's result.
+    pub const BLOCKED: &str = "BLOCKED";
+    /// The state of a task that is known to be waiting for work.
+    pub const PARKED: &str = "PARKED";
+}
+
 /// A profile from any source. A tree, so that deep stacks cost their depth once and not per sample.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
@@ -186,6 +193,29 @@ impl Profile {
     pub fn frames_of(&self, stack: NodeId) -> impl Iterator<Item = FrameId> + '_ {
         let node_at = |id: NodeId| id.index().map(|index| &self.nodes[index]);
         std::iter::successors(node_at(stack), move |node| node_at(node.parent)).map(|node| node.frame)
+    }
+
+    /// This profile with each stack's own weight replaced, and its sample count scaled to match.
+    #[must_use]
+    pub fn reweighted(&self, mut weigh: impl FnMut(NodeId, f64) -> f64) -> Self {
+        let mut profile = self.clone();
+        for (id, node) in (0..).zip(&mut profile.nodes) {
+            node.weight = weigh(NodeId(id), node.weight).max(0.0);
+        }
+        profile.samples = (self.samples as f64 * profile.total_weight() / self.total_weight()).round() as u64;
+        profile
+    }
+
+    /// What this profile has gained on an earlier one, stack by stack.
+    #[must_use]
+    pub fn growth_since(&self, earlier: &Self) -> Self {
+        let mut builder = ProfileBuilder::new(self.kind, self.unit);
+        builder.merge(self);
+        builder.merge(&earlier.reweighted(|_, _| 0.0));
+        let later = builder.profile.clone();
+        builder.merge(earlier);
+        let sums = builder.profile.nodes;
+        later.reweighted(|id, weight| id.index().map_or(0.0, |index| weight - (sums[index].weight - weight)))
     }
 
     /// This profile with each frame replaced. Stacks that become equal are merged.
@@ -329,6 +359,16 @@ mod tests {
         let profile = profile_of(&[("", 1.0), ("a", -1.0), ("a", f64::NAN), ("a", f64::INFINITY)]);
         assert!(profile.is_empty());
         assert_eq!(profile.samples(), 0);
+    }
+
+    #[test]
+    fn growth_is_what_each_stack_gained() {
+        let before = profile_of(&[("a;b", 5.0), ("a;c", 9.0), ("gone", 3.0)]);
+        let after = profile_of(&[("a;c", 4.0), ("a;b", 12.0), ("new", 2.0)]);
+        assert_eq!(
+            after.growth_since(&before).stacks().map(|(_, weight)| weight).collect::<Vec<_>>(),
+            [7.0, 2.0]
+        );
     }
 
     #[test]

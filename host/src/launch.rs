@@ -1,0 +1,64 @@
+//! A command that monitor starts, and ends again.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use monitor_model::Window;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+use crate::{Process, descendants, list_processes};
+
+const GRACE: Duration = Duration::from_secs(2);
+
+/// A running command. Dropping it ends the command and everything that it started.
+#[derive(Debug)]
+pub struct Launched {
+    child: Child,
+}
+
+impl Launched {
+    /// Starts `program`. Its output goes to monitor's stderr, so that stdout holds the report alone.
+    pub fn start(program: &OsString, arguments: &[OsString]) -> io::Result<Self> {
+        let mut command = Command::new(program);
+        command.args(arguments).stdin(Stdio::null()).stdout(io::stderr()).process_group(0);
+        #[cfg(target_os = "linux")]
+        crate::linux::end_with_monitor(&mut command);
+        Ok(Self { child: command.spawn()? })
+    }
+
+    /// The command's pid.
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// How the command ended, if it has. It stays uncollected, so that its group's id cannot be reused.
+    pub fn ending(&self) -> Option<String> {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let status = waitid(WaitId::Pid(Pid::from_child(&self.child)), options).ok()??;
+        let by_signal = || status.terminating_signal().map(|signal| format!("signal {signal}"));
+        status.exit_status().map(|code| format!("status {code}")).or_else(by_signal)
+    }
+}
+
+impl Drop for Launched {
+    fn drop(&mut self) {
+        let all = list_processes();
+        let pids = descendants(self.pid(), &all).into_iter().map(|process| process.pid).chain([self.pid()]);
+        let family: Vec<Process> = pids.filter_map(|pid| Process::open(pid).ok()).collect();
+        for signal in [Signal::TERM, Signal::KILL] {
+            // The group has the orphans, and the family has those that left the group. Either may be gone.
+            let _ = kill_process_group(Pid::from_child(&self.child), signal);
+            let grace = Window::of(GRACE);
+            for process in &family {
+                let _ = process.signal(signal);
+            }
+            for process in &family {
+                process.wait_for_exit(&grace);
+            }
+        }
+        let _ = self.child.try_wait();
+    }
+}

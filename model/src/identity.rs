@@ -1,0 +1,59 @@
+//! What a target is, and which code is its user's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The answer of the identify step. It never holds arguments or the environment.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProcessIdentity {
+    /// The process that was investigated.
+    pub pid: u32,
+    /// Its runtime: `node`, `deno`, `bun`, `go`, `python`, `jvm`, `native` or `unknown`.
+    pub runtime: String,
+    /// The kernel's name for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Its executable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exe: Option<String>,
+    /// Its working folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// Always true: its arguments are left out.
+    pub argv_redacted: bool,
+    /// The script or archive that it was started with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub main_script: Option<String>,
+    /// The root of its source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub codebase_root: Option<String>,
+    /// The inspector that was used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inspect_addr: Option<String>,
+    /// The root markers in the codebase's root.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub markers: Vec<String>,
+    /// What could not be found out about it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limitations: Vec<String>,
+    /// The wrapper that was asked for, when this is its descendant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrapper_pid: Option<u32>,
+    /// Whether its runtime grows its heap for garbage, so that growth alone proves no leak.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub elastic_heap: bool,
+}
+
+/// Where the paths of a profile lie in the codebase. It is stored in the bundle, so that another machine
+/// reaches the same finding without the source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CodeMap {
+    /// Each recorded path that is a file of the codebase, and its path relative to the root.
+    pub files: BTreeMap<String, String>,
+    /// The executable and libraries built from the user's code. `None` when that is not known.
+    pub own_modules: Option<BTreeSet<String>>,
+}
