@@ -37,3 +37,19 @@ pub(crate) fn confined_until<T: Send + 'static>(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use monitor_model::LocalFiles;
+
+    use super::*;
+
+    #[test]
+    fn blocked_work_is_left_behind_when_the_window_ends() {
+        let files: Arc<dyn Files> = Arc::new(LocalFiles);
+        let (_held, blocker) = mpsc::channel::<()>();
+        let answer =
+            confined_until(&files, &Window::of(Duration::from_millis(30)), move |_, _| blocker.recv());
+        assert_eq!(answer.unwrap(), None);
+    }
+}
