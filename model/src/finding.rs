@@ -96,11 +96,21 @@ pub struct Suspect {
 
 impl fmt::Display for Suspect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.file, self.line) {
-            (Some(file), Some(line)) => write!(f, "{} ({file}:{line})", self.func),
-            (Some(file), None) => write!(f, "{} ({file})", self.func),
-            (None, _) => f.write_str(&self.func),
-        }
+        write_place(f, &self.func, self.file.as_deref(), self.line)
+    }
+}
+
+impl fmt::Display for CallStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_place(f, &self.func, self.file.as_deref(), self.line)
+    }
+}
+
+fn write_place(f: &mut fmt::Formatter<'_>, func: &str, file: Option<&str>, line: Option<u32>) -> fmt::Result {
+    match (file, line) {
+        (Some(file), Some(line)) => write!(f, "{func} ({file}:{line})"),
+        (Some(file), None) => write!(f, "{func} ({file})"),
+        (None, _) => f.write_str(func),
     }
 }
 

@@ -1,0 +1,116 @@
+//! Memory that keeps growing, told apart from heaps that only breathe.
+
+use monitor_model::{Aspect, Measurements, Observation, Profile, Reading, Symptom, bytes_text, seconds_text};
+
+use super::{Doubt, Sign, confidence_in, points, runtime_trend, trend_of};
+use crate::libraries::is_collector;
+use crate::trend::Trend;
+use crate::{Case, Live};
+
+/// Slower than this is 4 GB a day at most, and lost in an allocator's noise.
+const LEAK_RATE: f64 = 50_000.0;
+const LEAK_BYTES: f64 = 512.0 * 1024.0;
+/// An elastic heap settles within this time, so steady growth that outlasts it is not for garbage.
+const SETTLING_SECONDS: f64 = 55.0;
+const SPINNING_SHARE: f64 = 0.5;
+
+fn memory(reading: &Reading) -> Option<f64> {
+    Some(reading.memory_bytes() as f64)
+}
+
+fn is_notable(trend: &Trend) -> bool {
+    trend.rate >= LEAK_RATE && trend.growth() >= LEAK_BYTES
+}
+
+fn is_leak(trend: &Trend) -> bool {
+    is_notable(trend) && trend.is_steady()
+}
+
+/// Whether the readings so far make a heap capture worth what it costs the target.
+pub fn is_rising(measured: &Measurements) -> bool {
+    trend_of(measured, memory)
+        .is_some_and(|trend| trend.rate >= LEAK_RATE && trend.growth() >= LEAK_BYTES / 4.0)
+}
+
+/// Whether most of the CPU time goes to collecting garbage, as it does when a heap is nearly full.
+pub fn collector_spins(observations: &[Observation]) -> bool {
+    let cpu = observations.iter().find(|observation| observation.aspect == Aspect::Cpu);
+    cpu.and_then(|cpu| cpu.profile.as_ref())
+        .is_some_and(|profile| profile.samples() >= 50 && collector_share(profile) >= SPINNING_SHARE)
+}
+
+fn collector_share(profile: &Profile) -> f64 {
+    let collects: Vec<bool> = profile.frames().iter().map(|frame| is_collector(&frame.function)).collect();
+    let mut inside: Vec<bool> = Vec::with_capacity(profile.nodes().len());
+    for node in profile.nodes() {
+        inside.push(collects[node.frame.index()] || node.parent.index().is_some_and(|parent| inside[parent]));
+    }
+    let collecting = profile.nodes().iter().zip(inside).filter(|(_, inside)| *inside);
+    collecting.map(|(node, _)| node.weight).sum::<f64>() / profile.total_weight()
+}
+
+pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<Doubt>) {
+    let measured = live.measurements;
+    let heap = case.observation(Aspect::Heap);
+    let retained = runtime_trend(heap);
+    if let Some(retained) = retained.filter(is_leak) {
+        return (Some(leak(&retained, "the live heap, after each forced collection,", measured, case)), None);
+    }
+    let with_history = [measured.history.as_slice(), &measured.readings].concat();
+    let (window, longer) = (trend_of(measured, memory), Trend::of(&points(&with_history, memory)));
+    let proves_a_leak = |trend: &Trend| {
+        is_leak(trend) && (trend.seconds >= SETTLING_SECONDS || (!live.elastic_heap && retained.is_none()))
+    };
+    if let Some(resident) = longer.filter(proves_a_leak).or(window.filter(proves_a_leak)) {
+        let mut sign = leak(&resident, "resident memory", measured, case);
+        if retained.is_some_and(|retained| retained.rate < resident.rate / 4.0) {
+            sign.aspect = None;
+            sign.evidence.push("the runtime's live heap does not grow with it: the memory is native".into());
+        }
+        return (Some(sign), None);
+    }
+    let doubt = window.filter(|trend| is_notable(trend) && trend.seconds < SETTLING_SECONDS).map(|trend| {
+        let why = match retained {
+            Some(_) => "the live heap did not grow steadily with it",
+            None if trend.is_steady() => "this runtime also grows its heap for garbage",
+            None => "not steadily, as in a warm-up",
+        };
+        let (growth, seconds) = (bytes_text(trend.growth()), seconds_text(trend.seconds));
+        Doubt {
+            evidence: format!("memory grew by {growth} in {seconds}, but {why}"),
+            next_action: "this window is too short to rule out a leak; --duration 60s would tell".into(),
+        }
+    });
+    (None, doubt)
+}
+
+fn leak(trend: &Trend, what: &str, measured: &Measurements, case: &Case<'_>) -> Sign {
+    let rate = bytes_text(trend.rate);
+    let mut sign = Sign::new(
+        Symptom::Memory,
+        format!("memory grows by {rate}/s"),
+        confidence_in(trend),
+        Some(Aspect::Heap),
+    );
+    let (size, seconds) = (bytes_text(trend.last), seconds_text(trend.seconds));
+    sign.evidence.push(format!("{what} grew by {rate}/s for {seconds}, to {size}"));
+    let cgroup = &measured.cgroup;
+    let in_cgroup = cgroup.mem_limit_bytes.zip(cgroup.mem_usage_bytes).map(|(limit, used)| {
+        (limit.saturating_sub(used), format!("the cgroup's limit of {} is reached", bytes_text(limit as f64)))
+    });
+    let on_host =
+        measured.host.memory_available_bytes.map(|room| (room, "the machine's memory runs out".into()));
+    if let Some((room, end)) = in_cgroup.into_iter().chain(on_host).min() {
+        let left = room as f64 / trend.rate;
+        sign.evidence.push(format!("at this rate {end} in {}", seconds_text(left)));
+        sign.seconds_left = Some(left);
+    }
+    if collector_spins(case.observations) {
+        sign.evidence.push("the garbage collector takes most of the CPU time, because of it".into());
+    }
+    if trend.seconds < SETTLING_SECONDS {
+        sign.next_action =
+            Some("a cache that is still filling looks the same; --duration 60s would tell".into());
+    }
+    sign
+}

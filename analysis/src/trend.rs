@@ -1,0 +1,106 @@
+//! Whether a quantity keeps growing.
+
+use monitor_model::Point;
+
+/// The shape of a series.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Trend {
+    /// The fitted growth in each second.
+    pub(crate) rate: f64,
+    /// The time that the series spans.
+    pub(crate) seconds: f64,
+    /// The last value.
+    pub(crate) last: f64,
+    /// How well a straight line fits, as R².
+    pub(crate) fit: f64,
+    /// The rate in the last part of the series, over the rate in the first.
+    pace: f64,
+    /// Whether every part of it grew.
+    never_pauses: bool,
+}
+
+/// A warm-up or a cache that is filling falls below this pace; a leak does not.
+const STEADY_PACE: f64 = 0.7;
+const STEADY_FIT: f64 = 0.85;
+
+impl Trend {
+    /// `None` for fewer than three points, which cannot show a shape.
+    pub(crate) fn of(points: &[Point]) -> Option<Self> {
+        let [first, _, .., last] = points else { return None };
+        let (rate, fit) = regress(points);
+        let parts = if points.len() >= 7 { 3 } else { 2 };
+        let bound = |part: usize| part * (points.len() - 1) / parts;
+        let rates: Vec<f64> =
+            (0..parts).map(|part| regress(&points[bound(part)..=bound(part + 1)]).0).collect();
+        Some(Self {
+            rate,
+            seconds: last.at_seconds - first.at_seconds,
+            last: last.value,
+            fit,
+            pace: rates[parts - 1] / rates[0],
+            never_pauses: rates.iter().all(|part| *part > rate / 4.0 && *part > 0.0),
+        })
+    }
+
+    /// How much it grew.
+    pub(crate) fn growth(&self) -> f64 {
+        self.rate * self.seconds
+    }
+
+    /// Whether it grows along a line, without a pause and without slowing.
+    pub(crate) fn is_steady(&self) -> bool {
+        self.fit >= STEADY_FIT && self.never_pauses && self.pace >= STEADY_PACE
+    }
+
+    /// The time until `limit`, at this rate.
+    pub(crate) fn seconds_until(&self, limit: f64) -> f64 {
+        (limit - self.last).max(0.0) / self.rate
+    }
+}
+
+/// The slope and R² of the least-squares line.
+fn regress(points: &[Point]) -> (f64, f64) {
+    let mean = |of: fn(&Point) -> f64| points.iter().map(of).sum::<f64>() / points.len() as f64;
+    let (mean_time, mean_value) = (mean(|point| point.at_seconds), mean(|point| point.value));
+    let (mut time_spread, mut value_spread, mut together) = (0.0, 0.0, 0.0);
+    for point in points {
+        let (time, value) = (point.at_seconds - mean_time, point.value - mean_value);
+        time_spread += time * time;
+        value_spread += value * value;
+        together += time * value;
+    }
+    if time_spread <= 0.0 || value_spread <= 0.0 {
+        return (0.0, 0.0);
+    }
+    (together / time_spread, together * together / (time_spread * value_spread))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_steady(shape: impl Fn(f64) -> f64) -> bool {
+        let points: Vec<_> = (0..=30)
+            .map(|step| f64::from(step) / 10.0)
+            .map(|t| Point { at_seconds: t, value: shape(t) })
+            .collect();
+        Trend::of(&points).unwrap().is_steady()
+    }
+
+    #[test]
+    fn lines_stairs_and_accelerations_are_steady() {
+        assert!(is_steady(|t| 5.0 * t));
+        assert!(is_steady(|t| (t * 4.0).floor()));
+        assert!(is_steady(|t| t * t + t));
+    }
+
+    #[test]
+    fn sawtooths_steps_plateaus_and_warm_ups_are_not() {
+        assert!(!is_steady(|_| 7.0));
+        assert!(!is_steady(|t| t % 0.8));
+        assert!(!is_steady(|t| if t > 1.5 { 100.0 } else { 0.0 }));
+        assert!(!is_steady(|t| t.min(2.2)));
+        assert!(!is_steady(|t| 1.0 - (-t / 4.0).exp()));
+        assert!(!is_steady(|t| -t));
+    }
+}
