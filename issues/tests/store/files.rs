@@ -1,0 +1,97 @@
+//! Files that are no store, a damaged one, a newer one and an old one.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use monitor_issues::{Error, IssueQuery, NewOccurrence, Store};
+use monitor_model::{IssueStatus, Novelty, sha256_hex};
+use rusqlite::Connection;
+
+use crate::{at, seen, store};
+
+const VERSION_1: &[u8] = include_bytes!("../fixtures/v1.db");
+
+/// Why both ways of opening refuse the file, which they leave as it is.
+fn refusal(prepare: impl FnOnce(&Path)) -> Error {
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("issues.db");
+    prepare(&path);
+    let before = fs::read(&path).unwrap();
+    let error = Store::open(&path).unwrap_err();
+    assert_eq!(Store::open_existing(&path).unwrap_err().to_string(), error.to_string());
+    assert!(error.to_string().contains(path.to_str().unwrap()), "{error}");
+    assert!(fs::read(&path).unwrap() == before, "the file was changed");
+    error
+}
+
+fn execute(path: &Path, sql: &str) {
+    Connection::open(path).unwrap().execute_batch(sql).unwrap();
+}
+
+#[test]
+fn a_foreign_file_is_left_alone() {
+    for content in ["\n", "my notes", &"a longer text ".repeat(999)] {
+        assert!(matches!(refusal(|path| fs::write(path, content).unwrap()), Error::Foreign { .. }));
+    }
+    assert!(matches!(refusal(|path| execute(path, "CREATE TABLE issues (id)")), Error::Foreign { .. }));
+    assert!(matches!(Store::open(tempfile::tempdir().unwrap()), Err(Error::Foreign { .. })));
+    assert!(matches!(Store::open_existing("postgres://localhost/issues"), Err(Error::NotAPath)));
+}
+
+#[test]
+fn a_cut_store_is_left_alone() {
+    let error = refusal(|path| fs::write(path, &VERSION_1[..VERSION_1.len() / 2]).unwrap());
+    assert!(matches!(error, Error::Damaged { .. }), "{error}");
+}
+
+#[test]
+fn a_newer_store_is_refused_also_by_a_connection_that_was_open() {
+    let error = refusal(|path| {
+        drop(Store::open(path).unwrap());
+        execute(path, "PRAGMA user_version = 99");
+    });
+    assert!(matches!(error, Error::NewerSchema { found: 99, .. }), "{error}");
+
+    let (home, store) = store();
+    store.record(seen("a", 0)).unwrap();
+    execute(&home.path().join("issues.db"), "PRAGMA user_version = 99");
+    assert!(matches!(store.record(seen("a", 1)), Err(Error::NewerSchema { .. })));
+}
+
+#[test]
+fn a_read_creates_nothing_and_an_empty_file_becomes_a_private_store() {
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("issues.db");
+    assert!(Store::open_existing(home.path().join("data/issues.db")).unwrap().is_none());
+    fs::write(&path, "").unwrap();
+    assert!(Store::open_existing(&path).unwrap().is_none());
+    assert_eq!((fs::read_dir(&home).unwrap().count(), path.metadata().unwrap().len()), (1, 0));
+
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
+    Store::open(&path).unwrap().record(seen("a", 0)).unwrap();
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_store_of_version_1_opens_whole() {
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("issues.db");
+    fs::write(&path, VERSION_1).unwrap();
+    let store = Store::open_existing(&path).unwrap().unwrap();
+
+    let page = store.list(&IssueQuery::default()).unwrap();
+    let details: Vec<_> = page.issues.iter().map(|issue| store.show(&issue.id, 200).unwrap()).collect();
+    let expected: serde_json::Value = serde_json::from_str(include_str!("../fixtures/v1.json")).unwrap();
+    assert_eq!((page.total, serde_json::to_value(&details).unwrap()), (3, expected));
+
+    let parse = store.issue_of_evidence("bundle-0").unwrap().unwrap();
+    let history = store.history(&parse.id, at(86_400), 1, Duration::from_secs(99_999)).unwrap();
+    assert_eq!((history.buckets[0].count, history.releases.len(), history.hosts[0].count), (3, 2, 3));
+    assert!(!store.expire_evidence("bundle-0").unwrap());
+    let tied = NewOccurrence { rival_fingerprints: vec![sha256_hex(b"decode")], ..seen("other", 99_999) };
+    assert_eq!(store.record(tied).unwrap().issue.id, parse.id);
+    let regressed = store.record(seen("render", 99_999)).unwrap();
+    assert_eq!((regressed.novelty, regressed.issue.status), (Novelty::Regressed, IssueStatus::Open));
+}

@@ -1,0 +1,62 @@
+//! The store, driven through its public API on real files.
+#![allow(clippy::unwrap_used)]
+
+mod evidence;
+mod faults;
+mod files;
+mod grouping;
+mod lifecycle;
+mod queries;
+
+use jiff::Timestamp;
+use monitor_issues::{NewOccurrence, Store};
+use monitor_model::{
+    Confidence, EvidenceRef, Finding, INCIDENT_KIND, Precision, Suspect, Symptom, sha256_hex,
+};
+use tempfile::TempDir;
+
+fn store() -> (TempDir, Store) {
+    let home = tempfile::tempdir().unwrap();
+    let store = Store::open(home.path().join("issues.db")).unwrap();
+    (home, store)
+}
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(1_767_225_600 + second).unwrap()
+}
+
+fn suspect(func: &str, weight: f64) -> Suspect {
+    Suspect {
+        func: func.into(),
+        file: Some("server.js".into()),
+        line: Some(10),
+        weight,
+        precision: Precision::Line,
+    }
+}
+
+/// An occurrence that blames `func`, `second` seconds into 2026.
+fn seen(func: &str, second: i64) -> NewOccurrence {
+    let finding = Finding {
+        symptom: Symptom::Cpu,
+        summary: format!("{func} at {second}"),
+        confidence: Confidence::High,
+        culprit: Some(suspect(func, 50.0)),
+        suspects: Vec::new(),
+        evidence: Vec::new(),
+        next_actions: Vec::new(),
+        callee: None,
+        call_path: Vec::new(),
+    };
+    NewOccurrence {
+        project: "shop".into(),
+        service: "api".into(),
+        title: func.into(),
+        ..NewOccurrence::new(sha256_hex(func.as_bytes()), format!("{func}-{second}"), finding, at(second))
+    }
+}
+
+fn cited(tree_hash: &str) -> Vec<EvidenceRef> {
+    let uri = format!("monitor://incidents/{tree_hash}");
+    vec![EvidenceRef { kind: INCIDENT_KIND.into(), uri, tree_hash: Some(tree_hash.into()), expired: false }]
+}

@@ -1,0 +1,86 @@
+//! Listing, showing and counting.
+
+use std::time::Duration;
+
+use monitor_issues::{Error, IssueQuery, NewOccurrence};
+use monitor_model::IssueStatus::{Ignored, Open, Resolved};
+use monitor_model::Symptom;
+
+use crate::{at, seen, store, suspect};
+
+#[test]
+fn a_list_is_filtered_counted_and_newest_first() {
+    let (_home, store) = store();
+    store.record(seen("a", 2)).unwrap();
+    store.record(NewOccurrence { service: "it's 100%".into(), ..seen("b", 1) }).unwrap();
+    let c = store.record(NewOccurrence { project: "Blog".into(), ..seen("c", 3) }).unwrap().issue.id;
+    store.set_status(&c, Resolved, at(4)).unwrap();
+    let list = |query| {
+        let page = store.list(&query).unwrap();
+        (page.issues.into_iter().map(|issue| issue.title).collect::<String>(), page.total, page.truncated)
+    };
+    let all = IssueQuery::default;
+    assert_eq!(list(all()), ("cab".into(), 3, false));
+    assert_eq!(list(IssueQuery { limit: 2, ..all() }), ("ca".into(), 3, true));
+    assert_eq!(list(IssueQuery { statuses: vec![Open, Ignored, Open], ..all() }), ("ab".into(), 2, false));
+    assert_eq!(list(IssueQuery { project: Some("blog".into()), ..all() }), ("c".into(), 1, false));
+    assert_eq!(list(IssueQuery { service: Some("it's 100%".into()), ..all() }), ("b".into(), 1, false));
+    assert_eq!(list(IssueQuery { service: Some("%".into()), ..all() }), (String::new(), 0, false));
+}
+
+#[test]
+fn an_id_is_found_by_a_unique_prefix_and_nothing_else() {
+    let (_home, store) = store();
+    for (start, second) in [("ab1", 0), ("abf", 1), ("abf", 2)] {
+        store.record(NewOccurrence { fingerprint: format!("{start:f<64}"), ..seen("a", second) }).unwrap();
+    }
+    for typed in ["ISS-ABFFFFFFFFFFFFFF", "iss-abf", " abF "] {
+        let detail = store.show(typed, 1).unwrap();
+        assert_eq!(detail.issue.id, "ISS-ABFFFFFFFFFFFFFF");
+        assert_eq!((detail.occurrences.len(), detail.occurrences_truncated), (1, true));
+    }
+    assert!(matches!(store.show("ab", 1), Err(Error::Ambiguous { matches, .. }) if matches.len() == 2));
+    for typed in ["", "ISS-", "%", "a_1", "ab1%", "ac", "' OR 1 --"] {
+        assert!(matches!(store.set_status(typed, Resolved, at(3)), Err(Error::NotFound { .. })), "{typed}");
+    }
+}
+
+#[test]
+fn a_healthy_finding_is_info_and_an_unmeasurable_weight_reads_back() {
+    let (_home, store) = store();
+    let mut new = seen("a", 0);
+    (new.finding.symptom, new.finding.culprit) = (Symptom::None, None);
+    new.finding.suspects = vec![suspect("b", f64::NAN)];
+    let recorded = store.record(new).unwrap();
+    assert_eq!((&*recorded.issue.severity, &*recorded.issue.exception_type), ("info", "none"));
+    assert_eq!(store.show(&recorded.issue.id, 1).unwrap().occurrences, [recorded.occurrence]);
+}
+
+#[test]
+fn history_counts_each_occurrence_in_its_bucket_and_under_its_labels() {
+    let (_home, store) = store();
+    let seconds = [90_000, 0, 1, 3_599, 3_600, 3_601, 7_200, 10_799, 10_800, 40_000, 86_400];
+    for second in seconds {
+        let mut new = NewOccurrence { host: Some("web-1".into()), ..seen("a", second) };
+        new.context.release = Some(if second < 7_200 { "1.3" } else { "1.4" }.into());
+        store.record(new).unwrap();
+    }
+    let id = store.record(seen("a", 0)).unwrap().issue.id;
+    for (now, buckets, span) in
+        [(86_400, 24, 86_400), (86_400, 8, 86_400), (95_000, 7, 99_999), (3_601, 3, 3)]
+    {
+        let history = store.history(&id, at(now), buckets, Duration::from_secs(span)).unwrap();
+        let ends = (history.buckets[0].start, history.buckets[buckets - 1].end);
+        assert_eq!(ends, (at(now - span as i64), at(now)));
+        for bucket in history.buckets {
+            let inside =
+                seconds.map(at).into_iter().filter(|time| bucket.start < *time && *time <= bucket.end);
+            assert_eq!(bucket.count, inside.count() as u64, "{bucket:?}");
+        }
+    }
+    let history = store.history(&id, at(99_999), 1, Duration::MAX).unwrap();
+    let releases: Vec<_> =
+        history.releases.iter().map(|one| (&*one.name, one.count, one.first_seen, one.last_seen)).collect();
+    assert_eq!(releases, [("1.4", 6, at(7_200), at(90_000)), ("1.3", 5, at(0), at(3_601))]);
+    assert_eq!((history.buckets[0].count, history.hosts[0].count, history.environments.len()), (11, 11, 0));
+}
