@@ -33,14 +33,14 @@ pub fn encode(profile: &Profile) -> Vec<u8> {
 
 /// The format has no escapes, so whatever would end a frame or a line is replaced.
 fn label(frame: &Frame) -> String {
-    let name = frame.function.trim_matches(|c: char| c == ' ' || c == '\u{feff}');
-    let name = if name.trim().is_empty() { Frame::ANONYMOUS } else { name };
+    let name = frame.function.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let name = if name.is_empty() { Frame::ANONYMOUS } else { name };
     let label = match &frame.file {
         Some(file) => format!("{name} ({file}:{})", frame.line.unwrap_or(0)),
         None => name.to_owned(),
     };
     let label = printable(&label).replace(';', ":");
-    let misleads = label.trim_start().starts_with("# ") || label.trim() == "#" || Object::opens(&label);
+    let misleads = label.split_whitespace().next() == Some("#") || Object::opens(&label);
     if misleads { format!("_{label}") } else { label }
 }
 

@@ -51,6 +51,11 @@ pub(crate) fn with<T>(
     if !text.trim_end().contains('\n') && text.contains('\r') {
         text = Cow::Owned(text.replace('\r', "\n"));
     }
+    if (text.contains('\x1b') || text.contains('\u{a0}'))
+        && !Object::opens(text.trim_start_matches('\u{feff}'))
+    {
+        text = Cow::Owned(without_styling(&text));
+    }
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\x1a']);
     if text.trim().is_empty() && (utf16_order(&bytes).is_some() || !is_binary(&bytes)) {
         return Err(DecodeError::Empty);
@@ -58,10 +63,10 @@ pub(crate) fn with<T>(
     read(&Input { bytes: &bytes, text, json: OnceCell::new() })
 }
 
-/// No text opens with these control characters, and every protobuf profile does.
+/// Protobuf's tags and lengths are full of these control characters. Text has a stray one at most.
 fn is_binary(bytes: &[u8]) -> bool {
     let head = &bytes[..bytes.len().min(256)];
-    head.iter().any(|byte| *byte <= 8)
+    head.iter().filter(|byte| **byte <= 8).count() > 2
 }
 
 /// How to join two bytes, if this is UTF-16. Without a BOM, the zero halves of ASCII characters show it.
@@ -96,4 +101,17 @@ fn from_utf8(bytes: &[u8]) -> Cow<'_, str> {
         text.extend(chunk.invalid().iter().copied().map(char::from));
     }
     Cow::Owned(text)
+}
+
+/// Undoes the colours of a log and the no-break spaces of a web page, from which dumps get copied.
+fn without_styling(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m') {
+            Some(rest) => plain.push_str(rest),
+            None => plain.extend(["\x1b[", part]),
+        }
+    }
+    plain.replace('\u{a0}', " ")
 }

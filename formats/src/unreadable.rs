@@ -26,13 +26,22 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"BZh", "packed with bzip2", UNPACK),
 ];
 
-pub(crate) fn explain(input: &Input) -> DecodeError {
-    let unsupported = |what, remedy| DecodeError::Unsupported { what, remedy };
-    if let Some((_, what, remedy)) = SIGNATURES.iter().find(|(start, ..)| input.bytes.starts_with(start)) {
-        return unsupported(what, remedy);
+fn unsupported(what: &'static str, remedy: &'static str) -> DecodeError {
+    DecodeError::Unsupported { what, remedy }
+}
+
+/// The refusal of a file whose first bytes say that it is something else.
+pub(crate) fn by_signature(bytes: &[u8]) -> Option<DecodeError> {
+    if bytes.get(257..262) == Some(b"ustar") && bytes.get(99) == Some(&0) {
+        return Some(unsupported("a tar archive", UNPACK));
     }
-    if input.bytes.get(257..262) == Some(b"ustar") {
-        return unsupported("a tar archive", UNPACK);
+    let (_, what, remedy) = SIGNATURES.iter().find(|(start, ..)| bytes.starts_with(start))?;
+    Some(unsupported(what, remedy))
+}
+
+pub(crate) fn explain(input: &Input) -> DecodeError {
+    if let Some(error) = by_signature(input.bytes) {
+        return error;
     }
     let head = input.text.trim_start().chars().take(1000).collect::<String>().to_ascii_lowercase();
     let has_tag = |tags: &[&str]| head.starts_with('<') && tags.iter().any(|tag| head.contains(tag));

@@ -36,11 +36,12 @@ pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
         } else if let Some(frame) = line.strip_prefix('#').map(str::trim_start) {
             if !frame.starts_with("labels:") {
                 groups.last_mut().ok_or_else(bad_line)?.1.push(parse_frame(frame).ok_or_else(bad_line)?);
-                awaits_frames = false;
+                // A bare address is whole only if more follows.
+                awaits_frames = !frame.contains("+0x");
             }
-        } else if let Some((count, addresses)) = line.split_once(" @") {
+        } else if let Some((count, _)) = line.split_once(" @") {
             groups.push((count.parse().map_err(|_| bad_line())?, Vec::new()));
-            awaits_frames = !addresses.is_empty();
+            awaits_frames = true;
         } else if line.is_empty() {
             awaits_frames = false;
         }

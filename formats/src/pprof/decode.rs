@@ -13,7 +13,7 @@ use super::locations::Locations;
 use super::messages::{Extras, Function, Location, Mapping, Sample, ValueType, field};
 use super::wire::{CUT, Value, damaged, fields, message};
 use crate::input::Input;
-use crate::{DecodeError, names};
+use crate::{DecodeError, names, unreadable};
 
 /// Protobuf has no signature: binary content must open with a few of pprof's fields.
 pub(super) fn recognises(input: &Input) -> bool {
@@ -25,6 +25,7 @@ pub(super) fn recognises(input: &Input) -> bool {
     };
     let mut opening = fields(input.bytes).take(4);
     input.text.is_empty()
+        && unreadable::by_signature(input.bytes).is_none()
         && opening.next().is_some_and(|first| is_known(&first))
         && opening.all(|next| is_known(&next) || matches!(next, Err(DecodeError::Cut { .. })))
 }
