@@ -1,0 +1,249 @@
+//! Perf events on every thread of a target, and the loop that empties their rings.
+
+use std::cmp::Reverse;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use monitor_host::Process;
+use monitor_model::{Code, Limitation, Window};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::param::page_size;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::event::{Settings, open_ring_owner};
+use super::record::{Record, Sample, time_of};
+use super::ring::Ring;
+use crate::recorder::{Recorder, StackId};
+use crate::target::{Stat, read_proc_text};
+use crate::unwind::Snapshot;
+use crate::{Event, denial};
+
+const LARGEST_RING: usize = 2 << 20;
+const SMALLEST_RING: usize = 64 << 10;
+const ALL_RINGS: usize = 64 << 20;
+const LONGEST_WAIT: Duration = Duration::from_millis(20);
+/// A thread that starts while events are being opened may inherit none, so the list is read again.
+const MOST_LISTINGS: usize = 4;
+/// Descriptors that are left for the rest of monitor.
+const SPARE_DESCRIPTORS: u64 = 128;
+
+pub(super) struct Session {
+    process: Process,
+    pub(super) settings: Settings,
+    rings: Vec<(u32, Ring)>,
+    events: Vec<OwnedFd>,
+    /// A thread that was listed after it had inherited an event has two. Only the first seen counts.
+    counted_events: HashMap<(u32, usize), u64>,
+    threads_left_out: usize,
+    pub(super) recorder: Recorder,
+}
+
+impl Session {
+    pub(super) fn open(
+        process: &Process,
+        event: Event,
+        period: u64,
+        window: &Window,
+    ) -> Result<Self, Limitation> {
+        denial::check_processor()?;
+        let recorder = Recorder::new(process)?;
+        let mut settings = Settings::best(event, period, 8 << 10).map_err(|error| denial::of_perf(&error))?;
+        let (rings, ring_size) = open_rings()?;
+        // Every sample takes the room of a full copy, so the copy shrinks with the ring.
+        let share = if event == Event::Cpu { ring_size / 16 } else { ring_size / 128 };
+        settings.stack_bytes = share.clamp(8 << 10, 32 << 10) as u32;
+        let mut session = Self {
+            process: process.clone(),
+            settings,
+            rings,
+            events: Vec::new(),
+            counted_events: HashMap::default(),
+            threads_left_out: 0,
+            recorder,
+        };
+        session.attach(window).map_err(|error| denial::of_perf_on(process, &error))?;
+        // What was mapped before the events were open has no record.
+        session.recorder.space.reread_now();
+        Ok(session)
+    }
+
+    /// Opens an event for each thread and CPU, as inheritance by new threads demands.
+    pub(super) fn attach(&mut self, window: &Window) -> io::Result<()> {
+        self.counted_events.clear();
+        self.threads_left_out = 0;
+        let (mut listed, mut failure) = (HashSet::default(), io::Error::from_raw_os_error(libc::ESRCH));
+        for _ in 0..MOST_LISTINGS {
+            let mut threads = self.process.thread_ids().unwrap_or_default();
+            threads.retain(|&thread| listed.insert(thread));
+            if threads.is_empty() {
+                break;
+            }
+            let room = descriptor_room(listed.len() * self.rings.len()).saturating_sub(self.events.len());
+            let room = room / self.rings.len().max(1);
+            if threads.len() > room || threads.len() * self.rings.len() > 1000 {
+                // Opening takes a while, or cannot be done for all: the busiest go first.
+                let busyness = |stat: Stat| (stat.state == 'R', stat.user_time + stat.system_time);
+                threads.sort_by_cached_key(|&it| Reverse(Stat::of_thread(&self.process, it).map(busyness)));
+                self.threads_left_out += threads.len().saturating_sub(room);
+                threads.truncate(room);
+            }
+            for thread in threads {
+                if !window.is_open() && !self.events.is_empty() {
+                    return Ok(());
+                }
+                let mut opened =
+                    self.rings.iter().map(|(cpu, ring)| self.settings.open(thread, *cpu, ring.descriptor()));
+                match opened.try_for_each(|event| event.map(|event| self.events.push(event))) {
+                    Err(error) if error.raw_os_error() != Some(libc::ESRCH) => {
+                        self.threads_left_out += 1;
+                        failure = error;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        match (self.events.is_empty(), self.threads_left_out) {
+            // The pid may have passed to another process before the events were opened.
+            (false, _) if !self.process.is_alive() => Err(io::Error::from_raw_os_error(libc::ESRCH)),
+            (false, _) => Ok(()),
+            (true, 1..) if failure.raw_os_error() == Some(libc::ESRCH) => {
+                Err(io::Error::from_raw_os_error(libc::EMFILE))
+            }
+            (true, _) => Err(failure),
+        }
+    }
+
+    /// Stops sampling. What is in the rings can still be read.
+    pub(super) fn detach(&mut self) {
+        self.events.clear();
+    }
+
+    /// Waits a moment for records. Returns whether sampling should go on.
+    pub(super) fn wait(&self, window: &Window) -> bool {
+        let mut rings: Vec<PollFd<'_>> = self
+            .rings
+            .iter()
+            .map(|(_, ring)| PollFd::from_borrowed_fd(ring.descriptor(), PollFlags::IN))
+            .collect();
+        let timeout = Timespec::try_from(window.remaining().min(LONGEST_WAIT)).unwrap_or_default();
+        let _ = poll(&mut rings, Some(&timeout));
+        window.is_open() && self.process.is_alive()
+    }
+
+    /// Unwinds the samples that are waiting, in the order of time, so that each meets the map of its moment.
+    pub(super) fn drain(&mut self, mut each: impl FnMut(&mut Recorder, StackId, &Sample<'_>)) {
+        let heads: Vec<u64> = self.rings.iter().map(|(_, ring)| ring.head()).collect();
+        let (mut waiting, mut scratch) = (Vec::new(), Vec::new());
+        for (index, ((_, ring), &head)) in self.rings.iter().zip(&heads).enumerate() {
+            let mut position = ring.tail();
+            while position < head
+                && let Some(record) = ring.record(position, &mut scratch)
+            {
+                waiting.push((time_of(record), index, position));
+                position += record.len() as u64;
+            }
+        }
+        waiting.sort_unstable();
+        let lost_before = self.recorder.lost_samples;
+        for (_, index, position) in waiting {
+            let record = self.rings[index].1.record(position, &mut scratch).unwrap_or_default();
+            match Record::parse(record, self.process.pid(), self.settings.has_page_size()) {
+                Some(Record::Sample(sample)) => {
+                    let counted = *self.counted_events.entry((sample.thread, index)).or_insert(sample.event);
+                    let snapshot =
+                        Snapshot { registers: sample.registers, stack: sample.stack, chain: &sample.chain };
+                    if counted == sample.event
+                        && let Some(stack) = self.recorder.stack_of(&snapshot)
+                    {
+                        each(&mut self.recorder, stack, &sample);
+                    }
+                }
+                Some(Record::Mapped(region)) => self.recorder.space.map(region),
+                Some(Record::Exec) => self.recorder.space.clear(),
+                Some(Record::ThreadExit(thread)) => {
+                    (0..self.rings.len()).for_each(|ring| _ = self.counted_events.remove(&(thread, ring)));
+                }
+                Some(Record::Lost(count)) => self.recorder.lost_samples += count,
+                None => {}
+            }
+        }
+        self.rings.iter_mut().zip(heads).for_each(|((_, ring), head)| ring.release(head));
+        if self.recorder.lost_samples > lost_before {
+            // Word of a new mapping may have been lost too.
+            self.recorder.space.reread();
+        }
+    }
+
+    /// Says so if some threads were not sampled.
+    pub(super) fn coverage(&self) -> Option<Limitation> {
+        (self.threads_left_out > 0).then(|| {
+            Limitation::new(
+                Code::LostSamples,
+                format!(
+                    "the {} least busy threads were not sampled: each needs {} file descriptors",
+                    self.threads_left_out,
+                    self.rings.len()
+                ),
+                "raise the hard limit on open files (`ulimit -Hn`)",
+            )
+        })
+    }
+}
+
+/// How many events one session may open, after raising our limit if `wanted` calls for it.
+fn descriptor_room(wanted: usize) -> usize {
+    // Half, because another session may be running.
+    let room =
+        |limit: Option<u64>| (limit.unwrap_or(u64::MAX).saturating_sub(SPARE_DESCRIPTORS) / 2) as usize;
+    let limit = getrlimit(Resource::Nofile);
+    if room(limit.current) < wanted {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    }
+    room(getrlimit(Resource::Nofile).current)
+}
+
+/// A ring for each CPU, and their size. Together they take at most half of what a user may lock.
+fn open_rings() -> Result<(Vec<(u32, Ring)>, usize), Limitation> {
+    let cpus = online_cpus();
+    let granted_kb =
+        read_proc_text("/proc/sys/kernel/perf_event_mlock_kb").and_then(|it| it.trim().parse().ok());
+    let lockable = getrlimit(Resource::Memlock).current.map_or(usize::MAX, |limit| limit as usize);
+    let per_cpu = (lockable / cpus.len()).saturating_add(granted_kb.unwrap_or(516usize).saturating_mul(1024));
+    let most = (per_cpu / 2).saturating_sub(page_size()).min(ALL_RINGS / cpus.len());
+    let smallest = SMALLEST_RING.max(page_size());
+    let mut size = 1 << most.clamp(smallest, LARGEST_RING).ilog2();
+    loop {
+        let mut rings = Vec::new();
+        let mut refusal = None;
+        for &cpu in &cpus {
+            match open_ring_owner(cpu, size as u32 / 4).map(|owner| Ring::new(owner, size)) {
+                Ok(Ok(ring)) => rings.push((cpu, ring)),
+                Ok(Err(error)) => refusal = Some(error),
+                // The CPU is offline, or does not exist.
+                Err(error)
+                    if cpu != cpus[0]
+                        && matches!(error.raw_os_error(), Some(libc::ENODEV | libc::EINVAL)) => {}
+                Err(error) => return Err(denial::of_perf(&error)),
+            }
+        }
+        match refusal {
+            None => return Ok((rings, size)),
+            Some(error) if size <= smallest => return Err(denial::of_locked_memory(&error)),
+            Some(_) => size /= 2,
+        }
+    }
+}
+
+/// Never empty. /proc/stat has a line such as `cpu3 4705 150 ...` for each, and needs no /sys.
+fn online_cpus() -> Vec<u32> {
+    let stat = read_proc_text("/proc/stat").unwrap_or_default();
+    let listed = stat.lines().filter_map(|line| line.strip_prefix("cpu")?.split(' ').next()?.parse().ok());
+    // A container may be shown fewer CPUs than there are, under other numbers.
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap_or_default();
+    let allowed =
+        (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).map(|cpu| cpu as u32);
+    let cpus: std::collections::BTreeSet<u32> = listed.chain(allowed).collect();
+    if cpus.is_empty() { vec![0] } else { cpus.into_iter().collect() }
+}
