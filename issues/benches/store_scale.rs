@@ -34,7 +34,8 @@ fn main() -> Outcome {
         let day = Duration::from_secs(86_400);
         time("list", |_| Ok(store.list(&IssueQuery::default())?))?;
         time("list by status", |_| Ok(store.list(&query)?))?;
-        time("show", |run| Ok(store.show(&id(run), 20)?))?;
+        time("show, first read", |run| Ok(store.show(&id(run), 20)?))?;
+        time("show, again", |run| Ok(store.show(&id(run), 20)?))?;
         time("history", |run| Ok(store.history(&id(run), Timestamp::now(), 12, day)?))?;
         time("ask about kept evidence", |run| Ok(store.expire_evidence(&(run % issues).to_string())?))?;
         time("record", |run| Ok(store.record(occurrence(run * 97 % issues, format!("new{run}"))?)?))?;
