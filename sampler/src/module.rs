@@ -71,7 +71,13 @@ impl Module {
                 let file = files.open(&region.path).ok()?;
                 let elf = Elf::open(&file);
                 let same_build = elf.as_ref().and_then(|elf| has_loaded_build_id(thread, region, elf));
-                same_build.unwrap_or_else(|| has_inode(&file)).then_some(elf)
+                let is_same = match same_build {
+                    Some(true) => true,
+                    // The memory says nothing if another library has been loaded there since the sample.
+                    Some(false) => has_inode(&file) && !Region::all_of(process).contains(region),
+                    None => has_inode(&file),
+                };
+                is_same.then_some(elf)
             });
         let is_shared_memory = ["/memfd:", "/dev/zero", "/SYSV"]
             .iter()

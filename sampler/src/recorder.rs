@@ -114,7 +114,8 @@ impl Recorder {
                 place.frames.iter().rev().map(|it| builder.frame(it.clone())).collect()
             });
             let stack = frames.iter().fold(parent, |parent, &frame| builder.child(parent, frame));
-            let blamed = if place.matters { Some(index) } else { blamed };
+            let blamed =
+                if place.takes_blame_from(blamed.map(|it| &named[it])) { Some(index) } else { blamed };
             built.push((stack, blamed));
             if node.weight > 0.0 {
                 let stack = if stack == NodeId::ROOT { builder.stack_of([place.unknown()]) } else { stack };

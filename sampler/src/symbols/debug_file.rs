@@ -87,7 +87,7 @@ impl<'a> DebugFiles<'a> {
     /// The `.dwp` file beside the module, which holds all of its split units.
     pub(super) fn package(&self) -> Option<DwarfPackage<Slice<'a>>> {
         let elf = self.open(&self.module_path.with_added_extension("dwp"), |_| true)?;
-        let section = |id: SectionId| Ok::<_, gimli::Error>(self.section(elf, id, id.dwo_name()));
+        let section = |id: SectionId| Ok::<_, gimli::Error>(self.section(elf, id.dwo_name()));
         DwarfPackage::load(section, Slice::new(&[], LittleEndian)).ok()
     }
 
@@ -107,18 +107,16 @@ impl<'a> DebugFiles<'a> {
     }
 
     fn load(&self, elf: &'a Elf, name: impl Fn(SectionId) -> Option<&'static str>) -> Dwarf<Slice<'a>> {
-        let Ok(dwarf) = Dwarf::load(|id| Ok::<_, Infallible>(self.section(elf, id, name(id))));
+        use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugNames, DebugTypes};
+        // These are large, and would be decompressed for nothing.
+        let unused = [DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugNames, DebugTypes];
+        let section = |id| self.section(elf, name(id).filter(|_| !unused.contains(&id)));
+        let Ok(dwarf) = Dwarf::load(|id| Ok::<_, Infallible>(section(id)));
         dwarf
     }
 
-    fn section(&self, elf: &'a Elf, id: SectionId, name: Option<&str>) -> Slice<'a> {
-        use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugNames, DebugTypes};
-        let is_unused =
-            matches!(id, DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugNames | DebugTypes);
+    fn section(&self, elf: &'a Elf, name: Option<&str>) -> Slice<'a> {
         let keep = |bytes| &**self.shelf.sections.alloc(bytes);
-        Slice::new(
-            name.filter(|_| !is_unused).map_or(&[], |name| elf.debug_section(name, keep)),
-            LittleEndian,
-        )
+        Slice::new(name.map_or(&[], |name| elf.debug_section(name, keep)), LittleEndian)
     }
 }
