@@ -17,7 +17,21 @@ pub mod codemap;
 pub mod companions;
 pub mod fcheap;
 pub mod recorder;
-mod tool;
 pub mod vecgrep;
 
+mod bun;
+mod deno;
+mod go;
+mod http;
+mod inspector;
+mod native;
+mod node;
+mod runtime;
+mod tool;
+
+pub use runtime::{EntryPoint, Observed, Request, Runtime, Touched};
 pub use tool::Environment;
+
+/// The first that recognises a process is its runtime. The last recognises all.
+static RUNTIMES: &[&Runtime] =
+    &[&node::RUNTIME, &deno::RUNTIME, &bun::RUNTIME, &go::RUNTIME, &native::RUNTIME];

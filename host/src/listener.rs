@@ -24,8 +24,6 @@ pub(crate) struct Listening {
 pub struct EventLoop {
     /// Its place among the process's loops, from 0, by rising descriptor.
     pub rank: usize,
-    /// How many descriptors it waits on that are not sockets.
-    pub wake_ups: usize,
 }
 
 /// Why there is no proven connection.
@@ -99,6 +97,11 @@ impl OwnedListener {
     /// The port.
     pub fn port(&self) -> u16 {
         self.socket.address.port()
+    }
+
+    /// Whether it is bound to a loopback address, and not to all.
+    pub fn is_loopback_only(&self) -> bool {
+        self.socket.address.ip().to_canonical().is_loopback()
     }
 
     /// The address to connect to, in the target's network.

@@ -59,7 +59,8 @@ pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<
     let with_history = [measured.history.as_slice(), &measured.readings].concat();
     let (window, longer) = (trend_of(measured, memory), Trend::of(&points(&with_history, memory)));
     let proves_a_leak = |trend: &Trend| {
-        is_leak(trend) && (trend.seconds >= SETTLING_SECONDS || (!live.elastic_heap && retained.is_none()))
+        let is_kept = retained.map_or(!live.elastic_heap, |retained| retained.rate >= trend.rate / 2.0);
+        is_leak(trend) && (is_kept || trend.seconds >= SETTLING_SECONDS)
     };
     if let Some(resident) = longer.filter(proves_a_leak).or(window.filter(proves_a_leak)) {
         let mut sign = leak(&resident, "resident memory", measured, case);

@@ -75,19 +75,15 @@ pub(crate) fn connect(pid: u32, address: SocketAddr, patience: Duration) -> io::
 
 // tfd:       17 events:       19 data:               11  pos:0 ino:8c41 sdev:9
 pub(crate) fn event_loop(pid: u32, listener: i32) -> Option<EventLoop> {
-    let links: HashMap<i32, String> = links(pid).collect();
     let mut loops: Vec<i32> =
-        links.iter().filter(|(_, link)| *link == "anon_inode:[eventpoll]").map(|(epoll, _)| *epoll).collect();
+        links(pid).filter(|(_, link)| link == "anon_inode:[eventpoll]").map(|(epoll, _)| epoll).collect();
     loops.sort_unstable();
-    loops.iter().enumerate().find_map(|(rank, epoll)| {
-        let info = read_text(proc_path(pid, &format!("fdinfo/{epoll}")))?;
-        let watched: Vec<i32> = info
+    let watches_listener = |epoll: &i32| {
+        let info = read_text(proc_path(pid, &format!("fdinfo/{epoll}"))).unwrap_or_default();
+        let mut watched = info
             .lines()
-            .filter_map(|line| line.strip_prefix("tfd:")?.split_whitespace().next()?.parse().ok())
-            .collect();
-        let is_socket =
-            |descriptor: &i32| links.get(descriptor).is_none_or(|link| socket_inode(link).is_some());
-        let wake_ups = watched.iter().filter(|descriptor| !is_socket(descriptor)).count();
-        watched.contains(&listener).then_some(EventLoop { rank, wake_ups })
-    })
+            .filter_map(|line| line.strip_prefix("tfd:")?.split_whitespace().next()?.parse().ok());
+        watched.any(|descriptor: i32| descriptor == listener)
+    };
+    loops.iter().position(watches_listener).map(|rank| EventLoop { rank })
 }

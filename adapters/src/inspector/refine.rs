@@ -1,0 +1,102 @@
+//! From V8's call trees to a profile in which every frame is at its executing line.
+
+use monitor_formats::v8::{CallFrame, CallNode, CallTree};
+use monitor_model::{NodeId, ProfileBuilder};
+
+use super::call_sites::{CallSites, OWN_SCRIPT};
+use super::{Position, Scripts};
+
+/// A call that is made from several lines is shared among them, in this many equal parts.
+const PARTS: usize = 10;
+
+pub(super) struct Refiner<'a> {
+    pub(super) builder: &'a mut ProfileBuilder,
+    pub(super) scripts: &'a mut Scripts,
+    pub(super) sites: &'a CallSites,
+    /// What one unit of a tree's weight is worth.
+    pub(super) scale: f64,
+}
+
+/// The position that stands for one part of those that were seen.
+fn position_for(part: usize, seen: &[Position]) -> Option<Position> {
+    seen.get((2 * part + 1) * seen.len() / (2 * PARTS)).copied()
+}
+
+impl Refiner<'_> {
+    /// Adds a tree, and returns the share of its weight that was the target's own.
+    pub(super) fn add(&mut self, tree: &CallTree) -> f64 {
+        // For each node and part, its callers. `None` for monitor's own expressions and all under them.
+        let mut callers: Vec<Option<[NodeId; PARTS]>> = Vec::with_capacity(tree.nodes.len());
+        let mut kept = 0.0;
+        for node in &tree.nodes {
+            let above = match node.parent {
+                _ if node.frame.url == OWN_SCRIPT => None,
+                Some(parent) => {
+                    callers[parent].map(|above| self.call(above, &tree.nodes[parent].frame, &node.frame))
+                }
+                None => Some([NodeId::ROOT; PARTS]),
+            };
+            if let Some(above) = above.filter(|_| node.weight > 0.0) {
+                self.add_self_weight(above, node);
+                kept += node.weight;
+            }
+            callers.push(above);
+        }
+        kept / tree.nodes.iter().map(|node| node.weight).sum::<f64>().max(1.0)
+    }
+
+    fn push(&mut self, above: [NodeId; PARTS], frame: &CallFrame, seen: &[Position]) -> [NodeId; PARTS] {
+        let mut last = None;
+        std::array::from_fn(|part| {
+            let position = position_for(part, seen);
+            let id = match last {
+                Some((same, id)) if same == position => id,
+                _ => self.builder.frame(self.scripts.frame(frame, position)),
+            };
+            last = Some((position, id));
+            self.builder.child(above[part], id)
+        })
+    }
+
+    fn call(&mut self, above: [NodeId; PARTS], caller: &CallFrame, callee: &CallFrame) -> [NodeId; PARTS] {
+        let seen = self.sites.of(caller, Some(callee));
+        // A built-in has no identity on a live stack, so the source is the better witness for it.
+        let written = (seen.is_empty() || callee.url.is_empty())
+            .then(|| self.scripts.only_call(caller, callee))
+            .flatten();
+        self.push(above, caller, if written.is_some() { written.as_slice() } else { seen })
+    }
+
+    fn add_self_weight(&mut self, above: [NodeId; PARTS], node: &CallNode) {
+        let ticks: f64 = node.line_ticks.iter().map(|(_, ticks)| f64::from(*ticks)).sum();
+        if ticks == 0.0 {
+            return self.spread(above, &node.frame, &[], node.weight);
+        }
+        for &(line, count) in &node.line_ticks {
+            let mut seen = vec![Position { line, column: None, is_original: false }];
+            if self.scripts.frame(&node.frame, Some(seen[0])).line.is_none() {
+                // A minified line holds many source lines; only the live stacks have columns.
+                seen = self
+                    .sites
+                    .of(&node.frame, None)
+                    .iter()
+                    .filter(|site| site.line == line)
+                    .copied()
+                    .collect();
+            }
+            self.spread(above, &node.frame, &seen, node.weight * f64::from(count) / ticks);
+        }
+    }
+
+    fn spread(&mut self, above: [NodeId; PARTS], frame: &CallFrame, seen: &[Position], weight: f64) {
+        for stack in self.push(above, frame, seen) {
+            self.builder.add(stack, weight * self.scale / PARTS as f64, 0);
+        }
+    }
+}
+
+/// The `{"profile": …}` of a reply, still as text.
+#[derive(serde::Deserialize)]
+pub(super) struct Delivered {
+    pub(super) profile: Box<serde_json::value::RawValue>,
+}

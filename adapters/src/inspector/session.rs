@@ -1,0 +1,225 @@
+//! Commands and their replies, to the main thread or to a worker.
+
+use std::collections::HashMap;
+use std::net::TcpStream;
+
+use monitor_host::OwnedListener;
+use monitor_model::{Code, Limitation, Window, clip};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tungstenite::protocol::WebSocketConfig;
+use tungstenite::{HandshakeError, Message, WebSocket};
+
+use super::HANDSHAKE_TIME;
+use crate::http::{self, broken, is_only_slow};
+
+const MESSAGE_LIMIT: usize = 256 << 20;
+/// The most that replies and events may hold while they wait to be collected.
+const BACKLOG_LIMIT: usize = 512 << 20;
+
+/// A JavaScript thread of the target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Thread {
+    Main,
+    /// By the id of its session.
+    Worker(String),
+}
+
+/// A command that awaits its reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ticket(u64);
+
+#[derive(Deserialize)]
+struct Incoming {
+    id: Option<u64>,
+    result: Option<Box<RawValue>>,
+    error: Option<Value>,
+    method: Option<String>,
+    params: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AboutWorker {
+    session_id: String,
+    message: Option<String>,
+}
+
+pub(crate) struct Session {
+    socket: WebSocket<TcpStream>,
+    port: u16,
+    last_id: u64,
+    replies: HashMap<u64, Result<Box<RawValue>, String>>,
+    events: Vec<(String, Box<RawValue>)>,
+    backlog: usize,
+    workers: Vec<String>,
+}
+
+impl Session {
+    pub(crate) fn open(listener: &OwnedListener, path: &str) -> Result<Self, Limitation> {
+        let (port, patience) = (listener.port(), Window::of(HANDSHAKE_TIME));
+        let stream = http::connect(listener, &patience)?;
+        let config = WebSocketConfig::default()
+            .max_message_size(Some(MESSAGE_LIMIT))
+            .max_frame_size(Some(MESSAGE_LIMIT));
+        let url = format!("ws://{}{path}", listener.address());
+        let mut handshake = tungstenite::client::client_with_config(url, stream, Some(config));
+        let socket = loop {
+            handshake = match handshake {
+                Ok((socket, _)) => break socket,
+                Err(HandshakeError::Interrupted(begun)) if patience.is_open() => begun.handshake(),
+                Err(HandshakeError::Interrupted(_)) => {
+                    return Err(broken(port, &"the inspector did not answer"));
+                }
+                // The error can quote the path, which is the inspector's password.
+                Err(HandshakeError::Failure(_)) => {
+                    return Err(broken(port, &"the inspector refused the session"));
+                }
+            };
+        };
+        Ok(Self {
+            socket,
+            port,
+            last_id: 0,
+            replies: HashMap::new(),
+            events: Vec::new(),
+            backlog: 0,
+            workers: Vec::new(),
+        })
+    }
+
+    /// The main thread, and the workers that are attached now.
+    pub(crate) fn threads(&self) -> Vec<Thread> {
+        std::iter::once(Thread::Main).chain(self.workers.iter().cloned().map(Thread::Worker)).collect()
+    }
+
+    pub(crate) fn send(
+        &mut self,
+        thread: &Thread,
+        method: &str,
+        params: Value,
+    ) -> Result<Ticket, Limitation> {
+        self.last_id += 1;
+        let ticket = Ticket(self.last_id);
+        let command = json!({"id": ticket.0, "method": method, "params": params}).to_string();
+        match thread {
+            Thread::Main => {
+                self.socket.send(Message::text(command)).map_err(|error| broken(self.port, &error))?
+            }
+            Thread::Worker(id) => {
+                self.send(
+                    &Thread::Main,
+                    "NodeWorker.sendMessageToWorker",
+                    json!({"sessionId": id, "message": command}),
+                )?;
+            }
+        }
+        Ok(ticket)
+    }
+
+    /// The reply to a command, if it has come.
+    pub(crate) fn take<T: DeserializeOwned>(&mut self, ticket: Ticket) -> Option<Result<T, Limitation>> {
+        let refused = |why: &str| broken(self.port, &format!("the inspector answered: {}", clip(why, 120)));
+        Some(self.replies.remove(&ticket.0)?.map_err(|why| refused(&why)).and_then(|reply| {
+            self.backlog = self.backlog.saturating_sub(reply.get().len());
+            serde_json::from_str(reply.get()).map_err(|error| refused(&error.to_string()))
+        }))
+    }
+
+    pub(crate) fn wait<T: DeserializeOwned>(
+        &mut self,
+        thread: &Thread,
+        ticket: Ticket,
+        patience: &Window,
+    ) -> Result<T, Limitation> {
+        loop {
+            if let Some(reply) = self.take(ticket) {
+                return reply;
+            }
+            if !self.threads().contains(thread) {
+                return Err(broken(self.port, &"a worker thread ended"));
+            }
+            if !patience.is_open() {
+                let message = format!(
+                    "the inspector on port {} ran no command for {:.0?}: JavaScript is held up in a native call, such as execSync",
+                    self.port,
+                    patience.length()
+                );
+                return Err(Limitation::new(
+                    Code::Unresponsive,
+                    message,
+                    "look for a synchronous call that has not returned",
+                ));
+            }
+            self.pump()?;
+        }
+    }
+
+    /// Sends a command to the main thread and waits for its reply.
+    pub(crate) fn call<T: DeserializeOwned>(
+        &mut self,
+        method: &str,
+        params: Value,
+        patience: &Window,
+    ) -> Result<T, Limitation> {
+        let ticket = self.send(&Thread::Main, method, params)?;
+        self.wait(&Thread::Main, ticket, patience)
+    }
+
+    /// Takes the events of one kind that have come.
+    pub(crate) fn events<T: DeserializeOwned>(&mut self, method: &str) -> Vec<T> {
+        let taken = self.events.extract_if(.., |(name, _)| name == method);
+        let taken =
+            taken.inspect(|(_, params)| self.backlog = self.backlog.saturating_sub(params.get().len()));
+        taken.filter_map(|(_, params)| serde_json::from_str(params.get()).ok()).collect()
+    }
+
+    /// Reads one message, or returns after a short while without one.
+    pub(crate) fn pump(&mut self) -> Result<(), Limitation> {
+        match self.socket.read() {
+            Ok(Message::Text(text)) => self.file(&text),
+            Ok(Message::Close(_)) => return Err(broken(self.port, &"the inspector closed the session")),
+            Ok(_) => {}
+            Err(tungstenite::Error::Io(error)) if is_only_slow(&error) => {}
+            Err(error) => return Err(broken(self.port, &error)),
+        }
+        if self.backlog > BACKLOG_LIMIT {
+            return Err(broken(self.port, &"the inspector sent more than 512 MiB"));
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, text: &str) {
+        let Ok(incoming) = serde_json::from_str::<Incoming>(text) else { return };
+        let worker = || serde_json::from_str::<AboutWorker>(incoming.params.as_ref()?.get()).ok();
+        match (incoming.id, incoming.method.as_deref()) {
+            (_, Some("NodeWorker.attachedToWorker")) => {
+                self.workers.extend(worker().map(|worker| worker.session_id))
+            }
+            (_, Some("NodeWorker.detachedFromWorker")) => {
+                let gone = worker().map(|worker| worker.session_id);
+                self.workers.retain(|id| Some(id) != gone.as_ref());
+            }
+            (_, Some("NodeWorker.receivedMessageFromWorker")) => {
+                worker()
+                    .and_then(|worker| worker.message)
+                    .into_iter()
+                    .for_each(|message| self.file(&message));
+            }
+            (Some(id), _) => {
+                self.backlog += text.len();
+                let complaint =
+                    || incoming.error.map(|error| error["message"].to_string()).unwrap_or_default();
+                self.replies.insert(id, incoming.result.ok_or_else(complaint));
+            }
+            (None, Some(method)) => {
+                self.backlog += text.len();
+                let params = incoming.params.unwrap_or_else(|| RawValue::NULL.to_owned());
+                self.events.push((method.to_owned(), params));
+            }
+            (None, None) => {}
+        }
+    }
+}
