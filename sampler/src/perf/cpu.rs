@@ -9,9 +9,9 @@ use super::session::Session;
 use crate::target::Stat;
 use crate::{Event, Sampled};
 
-/// Nanoseconds of a thread's CPU time between samples: 382 a second. It is a millisecond times the square
-/// of the golden ratio, so samples spread evenly over work that repeats every round number of milliseconds.
-const PERIOD: u64 = 2_618_034;
+/// Nanoseconds of a thread's CPU time between samples: 309 a second. It is 2 ms times the golden ratio, so
+/// samples spread evenly over work that repeats every round number of milliseconds.
+const PERIOD: u64 = 3_236_068;
 /// The kernel's own accounts are in ticks, and say little about less time than this.
 const MEASURABLE: Duration = Duration::from_millis(100);
 

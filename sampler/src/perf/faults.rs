@@ -13,10 +13,10 @@ use super::session::Session;
 use crate::target::{Stat, live_thread, thread_path};
 use crate::{Event, Sampled};
 
-const SAMPLES_PER_SECOND: f64 = 1500.0;
+const SAMPLES_PER_SECOND: f64 = 500.0;
 const FIRST_LOOK: Duration = Duration::from_millis(20);
 const TICK: Duration = Duration::from_millis(100);
-const PAGES_CHECKED_PER_TICK: usize = 500;
+const PAGES_CHECKED_PER_TICK: usize = 250;
 
 /// Picks the number of faults per sample. Programs fault from once to a million times a second, and the
 /// kernel's own frequency mode misweighs those that do it in bursts.
