@@ -101,6 +101,7 @@ fn without_culprit(symptom: Symptom, summary: String, confidence: Confidence, as
         next_actions: Vec::new(),
         callee: None,
         call_path: Vec::new(),
+        advice: None,
     };
     Diagnosis { finding, aspect, hot_spots: Vec::new(), rivals: Vec::new() }
 }

@@ -1,58 +1,14 @@
-//! When and where an issue was seen.
+//! The limits and the buckets of an issue's history.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::Serialize;
+use monitor_model::Bucket;
 
 /// The most buckets in a history.
 pub const MAX_BUCKETS: usize = 1_000;
 /// The most releases, hosts and environments in a history, each.
 pub const MAX_SIGHTINGS: usize = 100;
-
-/// An issue's occurrences, counted.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct IssueHistory {
-    /// Equal stretches of time, oldest first.
-    pub buckets: Vec<Bucket>,
-    /// All its occurrences by release, the last seen first.
-    pub releases: Vec<Sighting>,
-    /// The same by host.
-    pub hosts: Vec<Sighting>,
-    /// The same by environment.
-    pub environments: Vec<Sighting>,
-    /// Whether one of those three lists was cut.
-    pub truncated: bool,
-}
-
-/// The occurrences after `start`, up to and including `end`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Bucket {
-    /// Where the bucket before it ends.
-    #[schemars(with = "String")]
-    pub start: Timestamp,
-    /// Its last moment.
-    #[schemars(with = "String")]
-    pub end: Timestamp,
-    /// How many were observed.
-    pub count: u64,
-}
-
-/// The occurrences on one release, host or environment.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Sighting {
-    /// The release, host or environment.
-    pub name: String,
-    /// How many.
-    pub count: u64,
-    /// The earliest.
-    #[schemars(with = "String")]
-    pub first_seen: Timestamp,
-    /// The latest.
-    #[schemars(with = "String")]
-    pub last_seen: Timestamp,
-}
 
 /// `count` empty buckets that together cover the `span` up to `now`.
 pub(crate) fn empty_buckets(now: Timestamp, count: usize, span: Duration) -> Vec<Bucket> {

@@ -25,7 +25,8 @@ mod sqlite;
 mod store;
 
 pub use error::Error;
-pub use history::{Bucket, IssueHistory, MAX_BUCKETS, MAX_SIGHTINGS, Sighting};
+pub use history::{MAX_BUCKETS, MAX_SIGHTINGS};
+pub use monitor_model::{Bucket, IssueDetail, IssueHistory, IssuePage, Sighting, StatusChange};
 pub use occurrence::{NewOccurrence, Recorded};
-pub use query::{IssueDetail, IssuePage, IssueQuery, MAX_LIMIT, StatusChange};
+pub use query::{IssueQuery, MAX_LIMIT};
 pub use store::Store;

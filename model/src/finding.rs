@@ -129,6 +129,15 @@ pub struct CallStep {
     pub own: bool,
 }
 
+/// A well-known trap, and the usual way out of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Advice {
+    /// What the code fell into.
+    pub trap: String,
+    /// What usually fixes it.
+    pub fix: String,
+}
+
 /// The answer of an investigation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
@@ -152,4 +161,7 @@ pub struct Finding {
     /// The heaviest path to the culprit, outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub call_path: Vec<CallStep>,
+    /// The trap that the callee is known for, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<Advice>,
 }

@@ -1,1 +1,4 @@
+//! Views of a result.
 
+pub mod terminal;
+mod wording;

@@ -47,6 +47,7 @@ fn seen(func: &str, second: i64) -> NewOccurrence {
         next_actions: Vec::new(),
         callee: None,
         call_path: Vec::new(),
+        advice: None,
     };
     NewOccurrence {
         project: "shop".into(),

@@ -1,0 +1,199 @@
+//! The sentences that every view shares. They hold outside text as it came: each view escapes it.
+
+use jiff::{Timestamp, ZonedDateTime};
+use monitor_model::{
+    Code, ComparedProfile, Comparison, Correlation, FunctionChange, Investigation, Issue, IssueStatus,
+    Limitation, Measure, Movement, Novelty, Outcome, Precision, ProfileKind, Step, StepStatus, Suspect,
+    Symptom, Verdict, count_text, seconds_text,
+};
+
+/// What is wrong, and with whom.
+pub(crate) fn what(symptom: Symptom, service: &str) -> String {
+    let service = if service.is_empty() { "The process" } else { service };
+    match symptom {
+        Symptom::Cpu => format!("{service} is burning CPU"),
+        Symptom::Memory => format!("{service} is piling up memory"),
+        Symptom::Tasks => format!("{service} is piling up threads or tasks"),
+        Symptom::Descriptors => format!("{service} is piling up open files or sockets"),
+        Symptom::Blocked => format!("{service} is stuck"),
+        Symptom::None => format!("{service} looks healthy"),
+        _ => format!("{service} could not be observed"),
+    }
+}
+
+/// Why no line is named.
+pub(crate) fn nowhere(symptom: Symptom) -> &'static str {
+    if symptom.is_fault() { "no single line can be blamed" } else { "nothing to blame" }
+}
+
+/// `file:line`, as far as it is known.
+pub(crate) fn location(file: Option<&str>, line: Option<u32>) -> Option<String> {
+    file.map(|file| line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}")))
+}
+
+pub(crate) fn location_of(suspect: &Suspect) -> Option<String> {
+    location(suspect.file.as_deref(), suspect.line)
+}
+
+/// The line to point at. A declaration is not one.
+pub(crate) fn guilty_line(run: &Investigation) -> Option<u32> {
+    run.finding.culprit.as_ref().filter(|culprit| culprit.precision == Precision::Line)?.line
+}
+
+/// Whether it has happened before: `new`, `7th time since Tuesday`, `regressed after release 1.4`.
+pub(crate) fn recurrence(run: &Investigation, date: impl Fn(Timestamp) -> String) -> String {
+    let Some(issue) = &run.issue else { return "not recorded as an issue".into() };
+    let again = format!("{} time since {}", ordinal(issue.occurrence_count), date(issue.first_seen));
+    let release = run.occurrence.as_ref().and_then(|seen| seen.release.as_ref());
+    let text = match (run.novelty, release.or(run.context.release.as_ref())) {
+        (Some(Novelty::Regressed), Some(release)) => format!("regressed after release {release}, {again}"),
+        (Some(Novelty::Regressed), None) => format!("regressed after it was resolved, {again}"),
+        (Some(Novelty::AlreadyRecorded), _) => format!("already recorded, {}", times_seen(issue, date)),
+        _ if issue.occurrence_count <= 1 => "new".into(),
+        _ => again,
+    };
+    match issue.status {
+        IssueStatus::Open => text,
+        status => format!("{text} ({})", status.as_str()),
+    }
+}
+
+pub(crate) fn times_seen(issue: &Issue, date: impl Fn(Timestamp) -> String) -> String {
+    match issue.occurrence_count {
+        1 => "seen once".into(),
+        count => format!("seen {} times since {}", count_text(count), date(issue.first_seen)),
+    }
+}
+
+fn ordinal(count: u64) -> String {
+    let ending = match (count % 100, count % 10) {
+        (11..=13, _) => "th",
+        (_, 1) => "st",
+        (_, 2) => "nd",
+        (_, 3) => "rd",
+        _ => "th",
+    };
+    format!("{}{ending}", count_text(count))
+}
+
+/// `1 sample`, `2,871 samples`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count_text(count), if count == 1 { "" } else { "s" })
+}
+
+/// A moment as one would name it at `now`: `09:30 today`, `yesterday`, `Tuesday`, `3 March`.
+pub(crate) fn day_from(now: &ZonedDateTime, then: Timestamp) -> String {
+    let then = then.to_zoned_datetime(now.time_zone().clone());
+    let pattern = match (now.date() - then.date()).get_days() {
+        0 => "%H:%M today",
+        1 => "yesterday",
+        2..=6 => "%A",
+        _ if then.year() == now.year() => "%-d %B",
+        _ => "%-d %B %Y",
+    };
+    then.strftime(pattern).to_string()
+}
+
+pub(crate) fn ago(now: &ZonedDateTime, then: Timestamp) -> String {
+    match now.timestamp().duration_since(then).as_secs_f64() {
+        ..5.0 => "just now".into(),
+        seconds => format!("{} ago", seconds_text(seconds.round())),
+    }
+}
+
+/// Who last touched the culprit's line.
+pub(crate) fn last_change(code: &Correlation, date: impl Fn(Timestamp) -> String) -> Option<String> {
+    if code.uncommitted {
+        return Some("the line has changes that are not committed".into());
+    }
+    let commit = code.last_commit.as_ref()?;
+    let sha: String = commit.sha.chars().take(8).collect();
+    Some(format!("{sha} {} ({}, {})", commit.subject, commit.author, date(commit.time)))
+}
+
+/// The source around the culprit as (number, text, share), without tabs or the indent that all lines share.
+pub(crate) fn source_lines(code: &Correlation) -> Vec<(u32, String, Option<f64>)> {
+    let texts: Vec<_> = code.source.iter().map(|line| line.text.trim_end().replace('\t', "    ")).collect();
+    let indent = |text: &String| text.len() - text.trim_start_matches(' ').len();
+    let shared = texts.iter().filter(|text| !text.is_empty()).map(indent).min().unwrap_or(0);
+    let lines = code.source.iter().zip(&texts);
+    lines.map(|(line, text)| (line.line, text.get(shared..).unwrap_or("").into(), line.weight)).collect()
+}
+
+pub(crate) fn share(percent: f64) -> String {
+    format!("{percent:.1}%")
+}
+
+/// The steps whose limitation is worth a reader's time. A companion that a built-in stood in for is not.
+pub(crate) fn limited_steps(run: &Investigation) -> impl Iterator<Item = (&Step, &Limitation)> {
+    let limited = run.steps.iter().filter_map(|step| Some((step, step.limitation.as_ref()?)));
+    limited.filter(|(step, limitation)| {
+        step.status == StepStatus::Failed
+            || ![Code::CompanionMissing, Code::NothingToDo].contains(&limitation.code)
+    })
+}
+
+/// `complete` or `partial`, and why.
+pub(crate) fn verdict(run: &Investigation) -> (&'static str, String) {
+    let failed = run.steps.iter().filter(|step| step.status == StepStatus::Failed);
+    let failed: Vec<_> = failed.map(|step| step.step.as_str()).collect();
+    match run.verdict {
+        Verdict::Complete => ("complete", "no step failed".into()),
+        Verdict::Partial if failed.is_empty() => ("partial", run.note.clone()),
+        Verdict::Partial => ("partial", format!("{} failed", failed.join(", "))),
+    }
+}
+
+pub(crate) fn cost_noun(kind: ProfileKind) -> &'static str {
+    match kind {
+        ProfileKind::Heap => "memory",
+        ProfileKind::Tasks => "tasks",
+        ProfileKind::Blocked => "waiting",
+        ProfileKind::Wall => "running time",
+        _ => "CPU time",
+    }
+}
+
+pub(crate) fn outcome(comparison: &Comparison) -> &'static str {
+    match comparison.outcome {
+        Outcome::Unchanged => "No change",
+        Outcome::Better => "Better",
+        Outcome::Worse => "Worse",
+        Outcome::Mixed => "Mixed",
+    }
+}
+
+pub(crate) fn movement(change: &FunctionChange) -> &'static str {
+    match change.movement {
+        Movement::Rose => "rose",
+        Movement::Fell => "fell",
+        Movement::Appeared => "new",
+        Movement::Vanished => "gone",
+        Movement::Displaced => "displaced",
+    }
+}
+
+/// `2,871 samples in 3 s, 980 ms/s`.
+pub(crate) fn side(comparison: &Comparison, side: &ComparedProfile) -> String {
+    let seconds = side.seconds.map(|seconds| format!(" in {}", seconds_text(seconds))).unwrap_or_default();
+    let cost = match comparison.measure {
+        Measure::Share => String::new(),
+        _ => format!(", {}", comparison.cost_text(side.cost)),
+    };
+    format!("{}{seconds}{cost}", counted(side.samples, "sample"))
+}
+
+/// How to read the table of changes.
+pub(crate) fn changes_legend(comparison: &Comparison) -> String {
+    let noun = cost_noun(comparison.kind);
+    let costs = match comparison.measure {
+        Measure::PerSecond => format!("{noun} per second"),
+        Measure::Amount => format!("the {noun} held"),
+        Measure::Share => format!("shares of the {noun}"),
+    };
+    let within = counted(comparison.unchanged as u64, "function");
+    if comparison.changes.is_empty() {
+        return format!("Compared {costs}: {within} within noise.");
+    }
+    format!("Costs are {costs}; a change is in percent of the whole before. {within} within noise.")
+}
