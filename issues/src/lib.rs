@@ -1,6 +1,6 @@
 //! Issues and their occurrences: which fault an occurrence belongs to, and what it does to the fault's life.
 //!
-//! The rules are pure functions in `rules`; `sqlite` only loads and saves what they work on.
+//! The rules are pure functions in `rules`; `tables` only loads and saves what they work on.
 //!
 //! ```
 //! use monitor_issues::{NewOccurrence, Store};
@@ -16,17 +16,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod alerts;
 mod error;
+mod failure;
 mod history;
 mod occurrence;
+mod outbox;
 mod query;
 mod rules;
 mod sqlite;
 mod store;
+mod tables;
 
+pub use alerts::MAX_ALERTS;
 pub use error::Error;
 pub use history::{MAX_BUCKETS, MAX_SIGHTINGS};
 pub use monitor_model::{Bucket, IssueDetail, IssueHistory, IssuePage, Sighting, StatusChange};
 pub use occurrence::{NewOccurrence, Recorded};
+pub use outbox::{EventKind, IssueEvent, MAX_EVENTS};
 pub use query::{IssueQuery, MAX_LIMIT};
 pub use store::Store;

@@ -1,9 +1,13 @@
 //! Questions to the store.
 
+use jiff::Timestamp;
 use monitor_model::IssueStatus;
 
 /// The most issues in a page, and the most occurrences in a detail. Larger limits are cut to it.
 pub const MAX_LIMIT: usize = 200;
+
+/// The longest text to search for.
+pub(crate) const MAX_TEXT_CHARS: usize = 500;
 
 /// Which issues to list.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,12 +18,34 @@ pub struct IssueQuery {
     pub project: Option<String>,
     /// Only this service, whatever its case.
     pub service: Option<String>,
+    /// Only those seen on this host, whatever its case. One occurrence must match `host`, `release`,
+    /// `environment` and `since` together.
+    pub host: Option<String>,
+    /// Only those seen in this release, whatever its case.
+    pub release: Option<String>,
+    /// Only those seen in this environment, whatever its case.
+    pub environment: Option<String>,
+    /// Only those seen at this time or later.
+    pub since: Option<Timestamp>,
+    /// Words that must all be part of the id, title, message, project, service, symptom, functions or culprit's
+    /// file, whatever their case.
+    pub text: Option<String>,
     /// The most to return; 50 by default.
     pub limit: usize,
 }
 
 impl Default for IssueQuery {
     fn default() -> Self {
-        Self { statuses: Vec::new(), project: None, service: None, limit: 50 }
+        Self {
+            statuses: Vec::new(),
+            project: None,
+            service: None,
+            host: None,
+            release: None,
+            environment: None,
+            since: None,
+            text: None,
+            limit: 50,
+        }
     }
 }

@@ -6,10 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use monitor_model::{Issue, IssueStatus, Novelty};
 
+use crate::failure::Failure;
 use crate::history::empty_buckets;
+use crate::outbox::{Change, EventKind};
+use crate::query::MAX_TEXT_CHARS;
 use crate::rules::grouping::{self, Known};
 use crate::rules::{evidence, ids, lifecycle};
-use crate::sqlite::{Database, Facet, Failure, Tables};
+use crate::sqlite::Database;
+use crate::tables::{Facet, Tables};
 use crate::{
     Error, IssueDetail, IssueHistory, IssuePage, IssueQuery, MAX_LIMIT, MAX_SIGHTINGS, NewOccurrence,
     Recorded, StatusChange,
@@ -18,7 +22,7 @@ use crate::{
 /// A connection to the issue store. Any number of them, in any number of processes, can share one file.
 #[derive(Debug)]
 pub struct Store {
-    database: Database,
+    pub(crate) database: Database,
 }
 
 impl Store {
@@ -38,16 +42,20 @@ impl Store {
         let new = new.checked()?;
         let occurrence_id = ids::of_occurrence(random()?);
         self.database.write(|tables| {
-            if let Some((key, mut stored)) = tables.occurrence_of_capture(&new.capture_id)? {
-                if evidence::attach(&mut stored, &new.evidence) {
-                    tables.update_evidence(key, &stored)?;
+            if let Some(mut stored) = tables.occurrence_of_capture(&new.capture_id)? {
+                if evidence::attach(&mut stored.occurrence, &new.evidence) {
+                    tables.update_evidence(&stored)?;
                 }
-                return already_recorded(tables, stored);
+                return already_recorded(tables, stored.occurrence);
             }
             let known = known_of(tables, &new)?;
-            let recorded = lifecycle::record(&new, occurrence_id, grouping::choose(&new, &known));
-            tables.save_issue(&recorded.issue)?;
+            let joined = grouping::choose(&new, &known);
+            let recorded = lifecycle::record(&new, occurrence_id, joined);
+            tables.save_issue(&recorded.issue, joined.map(|issue| issue.status))?;
             tables.add_occurrence(&new.capture_id, &recorded.occurrence)?;
+            let kind = EventKind::of_novelty(recorded.novelty);
+            let change = Change::new(kind, &recorded.occurrence.id, new.observed_at, &recorded.issue);
+            tables.add_event(&change, Some(&new.capture_id))?;
             if grouping::is_near_tie(&new) {
                 new.fingerprints()
                     .try_for_each(|fingerprint| tables.save_tie(fingerprint, &recorded.issue.id))?;
@@ -61,13 +69,16 @@ impl Store {
         self.database.read(|tables| {
             tables
                 .occurrence_of_capture(capture_id)?
-                .map(|(_, stored)| already_recorded(tables, stored))
+                .map(|stored| already_recorded(tables, stored.occurrence))
                 .transpose()
         })
     }
 
     /// The issues that match, the last seen first.
     pub fn list(&self, query: &IssueQuery) -> Result<IssuePage, Error> {
+        if query.text.as_ref().is_some_and(|text| text.chars().count() > MAX_TEXT_CHARS) {
+            return Err(Error::TextTooLong);
+        }
         self.database.read(|tables| {
             let (issues, total) = tables.list_issues(query, query.limit.min(MAX_LIMIT))?;
             Ok(IssuePage { truncated: total > issues.len() as u64, issues, total })
@@ -86,11 +97,15 @@ impl Store {
 
     /// Resolves, ignores or reopens an issue, named as for [`show`](Self::show).
     pub fn set_status(&self, id: &str, status: IssueStatus, now: Timestamp) -> Result<StatusChange, Error> {
+        let change_id = ids::of_change(random()?);
         self.database.write(|tables| {
             let mut issue = find_issue(tables, id)?;
+            let was = issue.status;
             let updated = lifecycle::set_status(&mut issue, status, now);
             if updated {
-                tables.save_issue(&issue)?;
+                tables.save_issue(&issue, Some(was))?;
+                tables
+                    .add_event(&Change::new(EventKind::of_status(status), &change_id, now, &issue), None)?;
             }
             Ok(StatusChange { updated, issue })
         })
@@ -143,9 +158,9 @@ impl Store {
             if let Some(answer) = answer_without_writing(tables, tree_hash)? {
                 return Ok(answer);
             }
-            for (key, mut occurrence) in tables.occurrences_citing(tree_hash)? {
-                evidence::expire(&mut occurrence, tree_hash);
-                tables.update_evidence(key, &occurrence)?;
+            for mut stored in tables.occurrences_citing(tree_hash)? {
+                evidence::expire(&mut stored.occurrence, tree_hash);
+                tables.update_evidence(&stored)?;
             }
             Ok(true)
         })

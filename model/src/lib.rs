@@ -9,6 +9,7 @@
 //! assert_eq!(builder.finish().samples(), 9);
 //! ```
 
+mod alert_record;
 mod code;
 mod compact;
 mod compaction;
@@ -38,6 +39,7 @@ mod text;
 mod units;
 mod window;
 
+pub use alert_record::AlertRecord;
 pub use code::{Commit, Correlation, SemanticHit, SourceLine};
 pub use compact::{CompactDiskIo, CompactHost, CompactMemory, CompactProcess, CompactProcesses, CompactSnapshot};
 pub use compaction::CompactOptions;

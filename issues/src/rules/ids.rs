@@ -14,6 +14,11 @@ pub(crate) fn of_occurrence(random: [u8; 12]) -> String {
     format!("OCC-{}", hex(&random).to_ascii_uppercase())
 }
 
+/// Names a user's change of status.
+pub(crate) fn of_change(random: [u8; 12]) -> String {
+    format!("CHG-{}", hex(&random).to_ascii_uppercase())
+}
+
 /// The issue ids that start with what a user typed, or `None` when none can.
 pub(crate) fn starting_with(typed: &str) -> Option<Range<String>> {
     let typed = typed.trim().to_ascii_uppercase();

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
-use super::{Failure, Tables, file, schema};
+use super::{file, schema};
 use crate::Error;
+use crate::failure::Failure;
+use crate::tables::Tables;
 
 pub(super) const LOCK_WAIT: Duration = Duration::from_secs(30);
 
@@ -41,7 +43,7 @@ impl Database {
     pub(crate) fn write<T>(&self, work: impl FnOnce(&Tables) -> Result<T, Failure>) -> Result<T, Error> {
         self.transact(TransactionBehavior::Immediate, |tables| {
             // A newer monitor may have migrated the store since it was opened.
-            schema::version(tables.0)?;
+            schema::version(&self.connection)?;
             work(tables)
         })
         .map_err(|failure| failure.at(&self.path))
@@ -53,7 +55,7 @@ impl Database {
         work: impl FnOnce(&Tables) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let transaction = Transaction::new_unchecked(&self.connection, behavior)?;
-        let outcome = work(&Tables(&transaction))?;
+        let outcome = work(&Tables(&*transaction))?;
         transaction.commit()?;
         Ok(outcome)
     }
@@ -93,7 +95,7 @@ fn connect(path: &Path, locking: &str) -> Result<(Connection, i64), Failure> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(LOCK_WAIT)?;
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_prepared_statement_cache_capacity(64);
     connection.pragma_update(None, "locking_mode", locking)?;
     let version = schema::version(&connection)?;
     connection

@@ -8,25 +8,7 @@ use rusqlite::{ErrorCode, ffi};
 use super::database::LOCK_WAIT;
 use super::schema;
 use crate::Error;
-
-/// A failure that does not know the store's path yet.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Json(#[from] serde_json::Error),
-    #[error(transparent)]
-    Explained(#[from] Error),
-    #[error("{0}")]
-    Damage(String),
-    #[error("{0}")]
-    Foreign(&'static str),
-    #[error("schema version {0}")]
-    NewerSchema(i64),
-}
+use crate::failure::Failure;
 
 pub(super) const NOT_SQLITE: &str = "it is not an SQLite database";
 

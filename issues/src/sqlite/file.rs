@@ -6,9 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::Failure;
 use super::failure::NOT_SQLITE;
 use crate::Error;
+use crate::failure::Failure;
 
 /// Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's too. So only the
 /// creator opens the file itself, and no other thread sees the file until it has closed it.

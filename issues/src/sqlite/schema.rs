@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-use super::Failure;
+use crate::failure::Failure;
 
 /// Each takes the schema one version further. Append; never edit one that was released.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];

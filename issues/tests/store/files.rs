@@ -9,7 +9,7 @@ use monitor_issues::{Error, IssueQuery, NewOccurrence, Store};
 use monitor_model::{IssueStatus, Novelty, sha256_hex};
 use rusqlite::Connection;
 
-use crate::{at, seen, store};
+use crate::{at, file_store, seen};
 
 const VERSION_1: &[u8] = include_bytes!("../fixtures/v1.db");
 
@@ -54,7 +54,7 @@ fn a_newer_store_is_refused_also_by_a_connection_that_was_open() {
     });
     assert!(matches!(error, Error::NewerSchema { found: 99, .. }), "{error}");
 
-    let (home, store) = store();
+    let (home, store) = file_store();
     store.record(seen("a", 0)).unwrap();
     execute(&home.path().join("issues.db"), "PRAGMA user_version = 99");
     assert!(matches!(store.record(seen("a", 1)), Err(Error::NewerSchema { .. })));
@@ -85,6 +85,8 @@ fn a_store_of_version_1_opens_whole() {
     let details: Vec<_> = page.issues.iter().map(|issue| store.show(&issue.id, 200).unwrap()).collect();
     let expected: serde_json::Value = serde_json::from_str(include_str!("../fixtures/v1.json")).unwrap();
     assert_eq!((page.total, serde_json::to_value(&details).unwrap()), (3, expected));
+
+    assert_eq!((store.events_after(0, 99).unwrap().len(), store.alerts(9).unwrap().len()), (8, 1));
 
     let parse = store.issue_of_evidence("bundle-0").unwrap().unwrap();
     let history = store.history(&parse.id, at(86_400), 1, Duration::from_secs(99_999)).unwrap();

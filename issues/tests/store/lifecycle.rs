@@ -6,7 +6,7 @@ use monitor_model::Novelty;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::{at, seen, store};
+use crate::{at, file_store, seen};
 
 #[derive(Clone, Debug)]
 enum Event {
@@ -30,7 +30,7 @@ proptest! {
 
     #[test]
     fn an_issue_follows_its_history(events in events()) {
-        let (_home, store) = store();
+        let (_home, store) = file_store();
         let id = store.record(seen("parse", 10)).unwrap().issue.id;
         let (mut seconds, mut status, mut since, mut reopened) = (vec![10], Open, 0, 0);
         for event in events {

@@ -1,11 +1,22 @@
 //! The store, driven through its public API on real files.
 #![allow(clippy::unwrap_used)]
 
+/// Makes a test of each function that takes a store.
+macro_rules! on_both_databases {
+    ($($test:ident),+ $(,)?) => {
+        mod on_sqlite {
+            $(#[test] fn $test() { super::$test(&crate::file_store().1) })+
+        }
+    };
+}
+
+mod alerts;
 mod evidence;
 mod faults;
 mod files;
 mod grouping;
 mod lifecycle;
+mod outbox;
 mod queries;
 
 use jiff::Timestamp;
@@ -15,7 +26,7 @@ use monitor_model::{
 };
 use tempfile::TempDir;
 
-fn store() -> (TempDir, Store) {
+fn file_store() -> (TempDir, Store) {
     let home = tempfile::tempdir().unwrap();
     let store = Store::open(home.path().join("issues.db")).unwrap();
     (home, store)

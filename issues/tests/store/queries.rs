@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
-use monitor_issues::{Error, IssueQuery, NewOccurrence};
+use monitor_issues::{Error, IssueQuery, NewOccurrence, Store};
 use monitor_model::IssueStatus::{Ignored, Open, Resolved};
 use monitor_model::Symptom;
 
-use crate::{at, seen, store, suspect};
+use crate::{at, seen, suspect};
 
-#[test]
-fn a_list_is_filtered_counted_and_newest_first() {
-    let (_home, store) = store();
+on_both_databases!(
+    a_list_is_filtered_counted_and_newest_first,
+    an_id_is_found_by_a_unique_prefix_and_nothing_else,
+    a_healthy_finding_is_info_and_an_unmeasurable_weight_reads_back,
+    history_counts_each_occurrence_in_its_bucket_and_under_its_labels,
+);
+
+fn a_list_is_filtered_counted_and_newest_first(store: &Store) {
     store.record(seen("a", 2)).unwrap();
     store.record(NewOccurrence { service: "it's 100%".into(), ..seen("b", 1) }).unwrap();
     let c = store.record(NewOccurrence { project: "Blog".into(), ..seen("c", 3) }).unwrap().issue.id;
@@ -28,9 +33,7 @@ fn a_list_is_filtered_counted_and_newest_first() {
     assert_eq!(list(IssueQuery { service: Some("%".into()), ..all() }), (String::new(), 0, false));
 }
 
-#[test]
-fn an_id_is_found_by_a_unique_prefix_and_nothing_else() {
-    let (_home, store) = store();
+fn an_id_is_found_by_a_unique_prefix_and_nothing_else(store: &Store) {
     for (start, second) in [("ab1", 0), ("abf", 1), ("abf", 2)] {
         store.record(NewOccurrence { fingerprint: format!("{start:f<64}"), ..seen("a", second) }).unwrap();
     }
@@ -45,9 +48,7 @@ fn an_id_is_found_by_a_unique_prefix_and_nothing_else() {
     }
 }
 
-#[test]
-fn a_healthy_finding_is_info_and_an_unmeasurable_weight_reads_back() {
-    let (_home, store) = store();
+fn a_healthy_finding_is_info_and_an_unmeasurable_weight_reads_back(store: &Store) {
     let mut new = seen("a", 0);
     (new.finding.symptom, new.finding.culprit) = (Symptom::None, None);
     new.finding.suspects = vec![suspect("b", f64::NAN)];
@@ -56,9 +57,7 @@ fn a_healthy_finding_is_info_and_an_unmeasurable_weight_reads_back() {
     assert_eq!(store.show(&recorded.issue.id, 1).unwrap().occurrences, [recorded.occurrence]);
 }
 
-#[test]
-fn history_counts_each_occurrence_in_its_bucket_and_under_its_labels() {
-    let (_home, store) = store();
+fn history_counts_each_occurrence_in_its_bucket_and_under_its_labels(store: &Store) {
     let seconds = [90_000, 0, 1, 3_599, 3_600, 3_601, 7_200, 10_799, 10_800, 40_000, 86_400];
     for second in seconds {
         let mut new = NewOccurrence { host: Some("web-1".into()), ..seen("a", second) };

@@ -1,12 +1,16 @@
 -- `record` holds the whole issue or occurrence as JSON; the other columns exist to find it.
--- Times are nanoseconds since 1970.
+-- Times are nanoseconds since 1970. Names that match in any case are stored in lower case.
+
+CREATE TABLE store (id TEXT NOT NULL) STRICT;
+INSERT INTO store VALUES (lower(hex(randomblob(16))));
 
 CREATE TABLE issues (
     id        TEXT NOT NULL PRIMARY KEY,
     status    TEXT NOT NULL,
-    project   TEXT NOT NULL COLLATE NOCASE,
-    service   TEXT NOT NULL COLLATE NOCASE,
+    project   TEXT NOT NULL,
+    service   TEXT NOT NULL,
     last_seen INTEGER NOT NULL,
+    words     TEXT NOT NULL,
     record    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX issues_by_time ON issues (last_seen, id);
@@ -40,27 +44,29 @@ CREATE TABLE ties (
     issue_id    TEXT NOT NULL REFERENCES issues (id)
 ) STRICT, WITHOUT ROWID;
 
+-- The outbox. `seq` is the readers' cursor.
+CREATE TABLE events (
+    seq        INTEGER PRIMARY KEY,
+    occurrence INTEGER NOT NULL,
+    record     TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE alerts (
+    seq      INTEGER PRIMARY KEY AUTOINCREMENT,
+    fired_at INTEGER NOT NULL,
+    record   TEXT NOT NULL
+) STRICT;
+CREATE INDEX alerts_by_time ON alerts (fired_at, seq);
+
 -- The remaining tables are running totals, so that no read has to count a long history.
 
 CREATE TABLE issue_counts (
-    project TEXT NOT NULL COLLATE NOCASE,
-    service TEXT NOT NULL COLLATE NOCASE,
+    project TEXT NOT NULL,
+    service TEXT NOT NULL,
     status  TEXT NOT NULL,
     count   INTEGER NOT NULL,
     PRIMARY KEY (project, service, status)
 ) STRICT, WITHOUT ROWID;
-
-CREATE TRIGGER count_new_issue AFTER INSERT ON issues BEGIN
-    INSERT INTO issue_counts VALUES (new.project, new.service, new.status, 1)
-        ON CONFLICT DO UPDATE SET count = count + 1;
-END;
-
-CREATE TRIGGER count_new_status AFTER UPDATE OF status ON issues WHEN old.status <> new.status BEGIN
-    UPDATE issue_counts SET count = count - 1
-        WHERE project = old.project AND service = old.service AND status = old.status;
-    INSERT INTO issue_counts VALUES (new.project, new.service, new.status, 1)
-        ON CONFLICT DO UPDATE SET count = count + 1;
-END;
 
 CREATE TABLE hourly_counts (
     issue_id TEXT NOT NULL,
@@ -79,3 +85,16 @@ CREATE TABLE sightings (
     PRIMARY KEY (issue_id, facet, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX sightings_by_time ON sightings (issue_id, facet, last_seen, name);
+
+-- Each combination of labels that an issue was seen under. A missing label is empty.
+CREATE TABLE places (
+    issue_id    TEXT NOT NULL,
+    host        TEXT NOT NULL,
+    release     TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    last_seen   INTEGER NOT NULL,
+    PRIMARY KEY (issue_id, host, release, environment)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX places_by_host ON places (host);
+CREATE INDEX places_by_release ON places (release);
+CREATE INDEX places_by_environment ON places (environment);

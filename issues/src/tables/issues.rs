@@ -1,0 +1,65 @@
+//! The tables `issues`, `issue_counts` and `ties`.
+
+use std::ops::Range;
+
+use monitor_model::{Issue, IssueStatus};
+
+use super::listing::searchable;
+use super::{Tables, Value, folded};
+use crate::failure::Failure;
+
+impl Tables<'_> {
+    pub(crate) fn issue(&self, id: &str) -> Result<Option<Issue>, Failure> {
+        Ok(self.records("SELECT record FROM issues WHERE id = ?1", &[id.into()])?.pop())
+    }
+
+    pub(crate) fn issues_in(&self, ids: &Range<String>, limit: usize) -> Result<Vec<Issue>, Failure> {
+        let sql = format!("SELECT record FROM issues WHERE id >= ?1 AND id < ?2 ORDER BY id LIMIT {limit}");
+        self.records(&sql, &[(&ids.start).into(), (&ids.end).into()])
+    }
+
+    /// `was` is the status that is stored: `None` for a new issue.
+    pub(crate) fn save_issue(&self, issue: &Issue, was: Option<IssueStatus>) -> Result<(), Failure> {
+        self.execute(
+            "INSERT INTO issues (id, status, project, service, last_seen, words, record)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+             ON CONFLICT (id) DO UPDATE SET status = excluded.status, last_seen = excluded.last_seen,
+                 words = excluded.words, record = excluded.record",
+            &[
+                (&issue.id).into(),
+                issue.status.as_str().into(),
+                folded(&issue.project),
+                folded(&issue.service),
+                issue.last_seen.into(),
+                Value::Text(searchable(issue)),
+                Value::record(issue)?,
+            ],
+        )?;
+        if was != Some(issue.status) {
+            was.map_or(Ok(()), |was| self.count_issue(issue, was, -1))?;
+            self.count_issue(issue, issue.status, 1)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn issue_of_tie(&self, fingerprint: &str) -> Result<Option<Issue>, Failure> {
+        let sql = "SELECT record FROM issues WHERE id = (SELECT issue_id FROM ties WHERE fingerprint = ?1)";
+        Ok(self.records(sql, &[fingerprint.into()])?.pop())
+    }
+
+    pub(crate) fn save_tie(&self, fingerprint: &str, issue_id: &str) -> Result<(), Failure> {
+        self.execute(
+            "INSERT INTO ties (fingerprint, issue_id) VALUES (?1, ?2)
+             ON CONFLICT (fingerprint) DO UPDATE SET issue_id = excluded.issue_id",
+            &[fingerprint.into(), issue_id.into()],
+        )
+    }
+
+    fn count_issue(&self, issue: &Issue, status: IssueStatus, change: i64) -> Result<(), Failure> {
+        self.execute(
+            "INSERT INTO issue_counts (project, service, status, count) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (project, service, status) DO UPDATE SET count = issue_counts.count + excluded.count",
+            &[folded(&issue.project), folded(&issue.service), status.as_str().into(), change.into()],
+        )
+    }
+}

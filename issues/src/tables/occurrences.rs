@@ -1,0 +1,106 @@
+//! The tables `occurrences` and `citations`.
+
+use monitor_model::{Issue, IssueStatus, Occurrence};
+
+use super::{Row, Tables, Value, label};
+use crate::failure::Failure;
+use crate::rules::evidence::Standing;
+
+/// An occurrence, and what it is stored under.
+pub(crate) struct Stored {
+    /// The capture's id as a label.
+    capture: String,
+    pub(crate) occurrence: Occurrence,
+}
+
+impl Stored {
+    fn read(row: &Row) -> Result<Self, Failure> {
+        Ok(Self { occurrence: row.record(0)?, capture: row.text(1)?.to_owned() })
+    }
+}
+
+impl Tables<'_> {
+    pub(crate) fn occurrence_of_capture(&self, capture_id: &str) -> Result<Option<Stored>, Failure> {
+        let sql = "SELECT record, capture_id FROM occurrences WHERE capture_id = ?1";
+        Ok(self.rows(sql, &[label(capture_id)], Stored::read)?.pop())
+    }
+
+    pub(crate) fn latest_occurrences(
+        &self,
+        issue_id: &str,
+        limit: usize,
+    ) -> Result<Vec<Occurrence>, Failure> {
+        let sql = format!(
+            "SELECT record FROM occurrences WHERE issue_id = ?1 ORDER BY observed_at DESC, seq DESC LIMIT {limit}"
+        );
+        self.records(&sql, &[issue_id.into()])
+    }
+
+    pub(crate) fn add_occurrence(&self, capture_id: &str, occurrence: &Occurrence) -> Result<(), Failure> {
+        self.insert_occurrence(&label(capture_id), occurrence)
+    }
+
+    pub(crate) fn update_evidence(&self, stored: &Stored) -> Result<(), Failure> {
+        let capture = Value::from(&stored.capture);
+        let values = [capture.clone(), Value::record(&stored.occurrence)?];
+        self.execute("UPDATE occurrences SET record = ?2 WHERE capture_id = ?1", &values)?;
+        self.save_citations(&capture, &stored.occurrence)
+    }
+
+    pub(crate) fn occurrences_citing(&self, tree_hash: &str) -> Result<Vec<Stored>, Failure> {
+        let sql =
+            "SELECT record, capture_id FROM citations JOIN occurrences USING (seq) WHERE tree_hash = ?1";
+        self.rows(sql, &[label(tree_hash)], Stored::read)
+    }
+
+    pub(crate) fn issue_citing(&self, tree_hash: &str) -> Result<Option<Issue>, Failure> {
+        let sql = "SELECT record FROM issues
+                   WHERE id = (SELECT issue_id FROM citations WHERE tree_hash = ?1 ORDER BY seq LIMIT 1)";
+        Ok(self.records(sql, &[label(tree_hash)])?.pop())
+    }
+
+    /// One for each occurrence that has the bundle as live evidence.
+    pub(crate) fn standings(&self, tree_hash: &str) -> Result<Vec<Standing>, Failure> {
+        let sql = "SELECT (SELECT status FROM issues WHERE id = cited.issue_id), seq,
+                     (SELECT seq FROM citations WHERE issue_id = cited.issue_id AND live = 1
+                      ORDER BY observed_at, seq LIMIT 1),
+                     (SELECT seq FROM citations WHERE issue_id = cited.issue_id AND live = 1
+                      ORDER BY observed_at DESC, seq DESC LIMIT 1)
+                   FROM citations AS cited WHERE tree_hash = ?1 AND live = 1";
+        self.rows(sql, &[label(tree_hash)], |row| {
+            let status: IssueStatus = serde_json::from_value(row.text(0)?.into())?;
+            let seq = row.integer(1)?;
+            Ok(Standing { status, first: seq == row.integer(2)?, latest: seq == row.integer(3)? })
+        })
+    }
+
+    fn insert_occurrence(&self, capture: &Value, occurrence: &Occurrence) -> Result<(), Failure> {
+        self.execute(
+            "INSERT INTO occurrences (issue_id, capture_id, observed_at, record) VALUES (?1, ?2, ?3, ?4)",
+            &[
+                (&occurrence.issue_id).into(),
+                capture.clone(),
+                occurrence.observed_at.into(),
+                Value::record(occurrence)?,
+            ],
+        )?;
+        self.save_citations(capture, occurrence)?;
+        self.count_occurrence(occurrence)
+    }
+
+    fn save_citations(&self, capture: &Value, occurrence: &Occurrence) -> Result<(), Failure> {
+        for tree_hash in occurrence.evidence.iter().filter_map(|cited| cited.tree_hash.as_ref()) {
+            let live = occurrence
+                .evidence
+                .iter()
+                .any(|cited| !cited.expired && cited.tree_hash.as_ref() == Some(tree_hash));
+            self.execute(
+                "INSERT INTO citations (seq, tree_hash, issue_id, observed_at, live)
+                 SELECT seq, ?2, issue_id, observed_at, ?3 FROM occurrences WHERE capture_id = ?1
+                 ON CONFLICT (tree_hash, seq) DO UPDATE SET live = excluded.live",
+                &[capture.clone(), label(tree_hash), i64::from(live).into()],
+            )?;
+        }
+        Ok(())
+    }
+}

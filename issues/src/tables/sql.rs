@@ -1,0 +1,86 @@
+//! The little that the tables need from a database.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::failure::Failure;
+
+/// An open transaction.
+pub(crate) trait Transaction {
+    /// The statement may be held back until the next query or the commit, which then reports its failure.
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<(), Failure>;
+
+    fn query(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>, Failure>;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Integer(i64),
+    Text(String),
+}
+
+impl Value {
+    pub(super) fn record(record: &impl Serialize) -> Result<Self, Failure> {
+        Ok(Self::Text(serde_json::to_string(record)?))
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+impl From<Timestamp> for Value {
+    fn from(time: Timestamp) -> Self {
+        Self::Integer(super::nanoseconds(time))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+impl From<&String> for Value {
+    fn from(text: &String) -> Self {
+        Self::Text(text.clone())
+    }
+}
+
+/// `None` stands for NULL, and for a value of any other type.
+pub(crate) struct Row(pub(crate) Vec<Option<Value>>);
+
+impl Row {
+    pub(crate) fn integer(&self, column: usize) -> Result<i64, Failure> {
+        match self.0.get(column) {
+            Some(Some(Value::Integer(number))) => Ok(*number),
+            _ => Err(unexpected(column, "an integer")),
+        }
+    }
+
+    pub(crate) fn text(&self, column: usize) -> Result<&str, Failure> {
+        match self.0.get(column) {
+            Some(Some(Value::Text(text))) => Ok(text),
+            _ => Err(unexpected(column, "a text")),
+        }
+    }
+
+    pub(super) fn count(&self, column: usize) -> Result<u64, Failure> {
+        self.integer(column)?.try_into().map_err(|_| unexpected(column, "a count"))
+    }
+
+    pub(super) fn time(&self, column: usize) -> Result<Timestamp, Failure> {
+        Timestamp::from_nanosecond(self.integer(column)?.into()).map_err(|_| unexpected(column, "a time"))
+    }
+
+    pub(super) fn record<T: DeserializeOwned>(&self, column: usize) -> Result<T, Failure> {
+        Ok(serde_json::from_str(self.text(column)?)?)
+    }
+}
+
+fn unexpected(column: usize, expected: &str) -> Failure {
+    Failure::Damage(format!("column {column} of a row is not {expected}"))
+}
