@@ -24,8 +24,10 @@ mod deno;
 mod go;
 mod http;
 mod inspector;
+mod jvm;
 mod native;
 mod node;
+mod python;
 mod runtime;
 mod tool;
 
@@ -33,5 +35,12 @@ pub use runtime::{EntryPoint, Observed, Request, Runtime, Touched};
 pub use tool::Environment;
 
 /// The first that recognises a process is its runtime. The last recognises all.
-static RUNTIMES: &[&Runtime] =
-    &[&node::RUNTIME, &deno::RUNTIME, &bun::RUNTIME, &go::RUNTIME, &native::RUNTIME];
+static RUNTIMES: &[&Runtime] = &[
+    &node::RUNTIME,
+    &deno::RUNTIME,
+    &bun::RUNTIME,
+    &jvm::RUNTIME,
+    &python::RUNTIME,
+    &go::RUNTIME,
+    &native::RUNTIME,
+];

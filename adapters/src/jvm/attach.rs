@@ -1,0 +1,203 @@
+//! The attach protocol: one command to a connection.
+//!
+//! ```text
+//! > 1\0threaddump\0-l\0\0\0
+//! < 0\n2026-01-05 10:00:00\nFull thread dump OpenJDK 64-Bit Server VM …
+//! ```
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError, Weak};
+use std::time::{Duration, Instant};
+
+use monitor_host::Signal;
+use monitor_model::{Code, Limitation, Profile, Window, printable};
+use rustix::net::{SendFlags, send};
+
+use super::rendezvous::Rendezvous;
+use crate::runtime::Request;
+
+const OPEN_TIME: Duration = Duration::from_secs(5);
+/// How long a cut still waits for the listener: a JVM that finds the request gone dumps to its own output.
+const OPEN_TIME_ONCE_CUT: Duration = Duration::from_millis(500);
+const REPLY_TIME: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(5);
+const LARGEST_REPLY: usize = 64 << 20;
+
+/// The captures of one JVM take turns, by pid: it serves one command at a time, and a second SIGQUIT would
+/// make it print its threads.
+static TURNS: Mutex<BTreeMap<u32, Weak<Mutex<Pauses>>>> = Mutex::new(BTreeMap::new());
+
+/// How long monitor's commands have kept the JVM's own threads busy.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Pauses {
+    pub(super) for_dumps: Duration,
+    pub(super) for_collections: Duration,
+}
+
+pub(super) struct Jvm<'a> {
+    request: &'a Request<'a>,
+    place: Rendezvous<'a>,
+    turn: Arc<Mutex<Pauses>>,
+}
+
+/// What a command printed or showed, and how long the JVM took over it.
+pub(super) struct Reply<T> {
+    pub(super) body: T,
+    pub(super) cost: Duration,
+}
+
+impl<'a> Jvm<'a> {
+    /// `adds` says what attaching gives this capture.
+    pub(super) fn attach(request: &'a Request<'a>, adds: &str) -> Result<Self, Limitation> {
+        request
+            .require_attach("a JVM shows its Java frames and its heap only to a tool that attaches", adds)?;
+        let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let turn = turns.get(&request.process.pid()).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(request.process.pid(), Arc::downgrade(&turn));
+        drop(turns);
+        let jvm = Self { request, place: Rendezvous::of(request.process).map_err(unreachable)?, turn };
+        // Finding out whether it listens takes a connection, which is used up by the cheapest command there is.
+        jvm.command("jcmd", "VM.uptime", |pauses| &mut pauses.for_dumps)?;
+        Ok(jvm)
+    }
+
+    /// The pauses so far, unless a command is running that does not end in time.
+    pub(super) fn pauses(&self) -> Option<Pauses> {
+        self.take_turn(&self.request.window.dependant(REPLY_TIME)).ok().map(|pauses| *pauses)
+    }
+
+    /// Its threads, by the ids of its own pid namespace. Finding the owners of `java.util.concurrent` locks
+    /// walks the whole heap.
+    pub(super) fn threads(&self, with_owners: bool) -> Result<Reply<Profile>, Limitation> {
+        self.request
+            .touched
+            .add("took thread dumps through its attach socket, each of which pauses it briefly");
+        let argument = if with_owners { "-l" } else { "" };
+        let Reply { body, cost } = self.command("threaddump", argument, |pauses| &mut pauses.for_dumps)?;
+        let decoded = monitor_formats::decode(body.as_bytes()).map_err(|error| {
+            Limitation::new(
+                Code::BadCapture,
+                format!("its thread dump cannot be read: {error}"),
+                "run it again",
+            )
+        })?;
+        Ok(Reply { body: decoded.profile, cost })
+    }
+
+    /// Its live objects by class, after a full collection.
+    pub(super) fn histogram(&self) -> Result<Reply<String>, Limitation> {
+        self.request
+            .touched
+            .add("forced full collections to count its live objects, each of which pauses it");
+        self.command("inspectheap", "-live", |pauses| &mut pauses.for_collections)
+    }
+
+    fn take_turn(&self, patience: &Window) -> Result<MutexGuard<'_, Pauses>, Limitation> {
+        loop {
+            match self.turn.try_lock() {
+                Ok(turn) => return Ok(turn),
+                Err(TryLockError::Poisoned(turn)) => return Ok(turn.into_inner()),
+                Err(TryLockError::WouldBlock) if patience.wait(POLL / 5) => {}
+                Err(TryLockError::WouldBlock) => return Err(late(patience)),
+            }
+        }
+    }
+
+    fn command(
+        &self,
+        name: &str,
+        argument: &str,
+        account: fn(&mut Pauses) -> &mut Duration,
+    ) -> Result<Reply<String>, Limitation> {
+        let patience = self.request.window.dependant(REPLY_TIME);
+        let mut pauses = self.take_turn(&patience)?;
+        let stream = self.place.connect().map_err(unreachable)?.map_or_else(|| self.start_listener(), Ok)?;
+        self.request.touched.add("connected to its attach socket");
+        let started = Instant::now();
+        let reply = exchange(stream, &format!("1\0{name}\0{argument}\0\0\0"), &patience);
+        let cost = started.elapsed();
+        *account(&mut pauses) += cost;
+        match String::from_utf8_lossy(&reply?).split_once('\n') {
+            Some(("0", body)) => Ok(Reply { body: body.to_owned(), cost }),
+            Some((status, _)) => {
+                let status: String = printable(status).chars().take(8).collect();
+                Err(failed(format!("it refused `{name}` with status {status}")))
+            }
+            None => Err(failed(format!("it hung up on `{name}`"))),
+        }
+    }
+
+    fn start_listener(&self) -> Result<UnixStream, Limitation> {
+        let Request { process, window, touched, .. } = *self.request;
+        super::refusal::check(process)?;
+        if let Some(cut) = window.cut_by() {
+            return Err(cut.limitation(window.elapsed()));
+        }
+        let _trigger = self.place.trigger().map_err(unreachable)?;
+        process.signal(Signal::QUIT).map_err(unreachable)?;
+        touched.add("sent SIGQUIT, with an .attach_pid file in its /tmp for that moment, to start its attach listener");
+        let patience = Window::of(OPEN_TIME);
+        while patience.wait(POLL) && process.is_alive() {
+            if let Some(stream) = self.place.connect().map_err(unreachable)? {
+                touched.add(
+                    "left its attach listener running, with a .java_pid socket in its /tmp: it cannot be closed",
+                );
+                return Ok(stream);
+            }
+            if window.cut_by().is_some() && patience.elapsed() > OPEN_TIME_ONCE_CUT {
+                break;
+            }
+        }
+        Err(Limitation::new(
+            Code::NoProfilingPort,
+            "SIGQUIT started no attach listener; it may have printed its threads to its own output instead",
+            "look for that dump in its log, and give it to `monitor replay`",
+        ))
+    }
+}
+
+fn exchange(mut stream: UnixStream, command: &str, patience: &Window) -> Result<Vec<u8>, Limitation> {
+    let broken = |error: io::Error| failed(format!("its attach socket failed: {error}"));
+    stream.set_read_timeout(Some(POLL * 4)).map_err(broken)?;
+    send(&stream, command.as_bytes(), SendFlags::NOSIGNAL).map_err(|error| broken(error.into()))?;
+    let (mut reply, mut chunk) = (Vec::new(), vec![0; 64 << 10]);
+    while patience.is_open() {
+        match stream.read(&mut chunk) {
+            Ok(0) => return Ok(reply),
+            Ok(_) if reply.len() > LARGEST_REPLY => {
+                return Err(failed(format!("its reply is over the limit of {} MiB", LARGEST_REPLY >> 20)));
+            }
+            Ok(length) => reply.extend_from_slice(&chunk[..length]),
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(error) => return Err(broken(error)),
+        }
+    }
+    Err(late(patience))
+}
+
+fn failed(message: String) -> Limitation {
+    Limitation::new(Code::ProfilerFailed, message, "run it again")
+}
+
+fn late(patience: &Window) -> Limitation {
+    let timeout = || {
+        let message = format!("it did not answer on its attach socket in {} s", REPLY_TIME.as_secs());
+        Limitation::new(Code::Timeout, message, "it may be stopped or in a long collection; run it again")
+    };
+    patience.cut_by().map_or_else(timeout, |cut| cut.limitation(patience.elapsed()))
+}
+
+fn unreachable(error: io::Error) -> Limitation {
+    let (code, recovery) = match error.kind() {
+        ErrorKind::InvalidData => (Code::PortNotOwned, "remove that file, or give the JVM a /tmp of its own"),
+        ErrorKind::PermissionDenied => {
+            (Code::PermissionDenied, "run monitor as its user or with sudo, and let it write to its /tmp")
+        }
+        ErrorKind::WouldBlock => (Code::Timeout, "its listener is busy or stopped; run it again"),
+        _ => (Code::NoProfilingPort, "give it a /tmp that it can write to"),
+    };
+    Limitation::new(code, format!("it cannot be attached to: {error}"), recovery)
+}

@@ -1,0 +1,182 @@
+//! Starts the sick programs, watches them, and ends them.
+
+use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use monitor_adapters::{Observed, Request, Runtime, Touched};
+use monitor_host::{Process, descendants, list_processes};
+use monitor_model::{Aspect, Frame, NodeId, Observation, Profile, Task, Window};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tempfile::TempDir;
+
+const SOURCES: [(&str, &str); 4] = [
+    ("worker.py", include_str!("fixtures/worker.py")),
+    ("Shop.java", include_str!("fixtures/Shop.java")),
+    ("future_python.c", include_str!("fixtures/future_python.c")),
+    ("embedder.c", include_str!("fixtures/embedder.c")),
+];
+
+pub(crate) const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+pub(crate) const CONTAINED: &str = "unshare --pid --mount --net --fork --kill-child --mount-proc";
+
+/// Says that a test cannot run here, which in CI is a failure.
+pub(crate) fn skip<T>(reason: &str) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    eprintln!("skipped: {reason}");
+    None
+}
+
+/// Tries until there is a value.
+pub(crate) fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(started.elapsed() < Duration::from_secs(30), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// A folder with a copy of the programs.
+pub(crate) struct Stage(TempDir);
+
+impl Stage {
+    /// Runs the shell commands of `build`, or skips the test if one of the tools is missing.
+    pub(crate) fn building(build: &str) -> Option<Self> {
+        let stage = Self(tempfile::tempdir().unwrap());
+        fs::set_permissions(stage.0.path(), Permissions::from_mode(0o755)).unwrap();
+        SOURCES.iter().for_each(|(name, text)| fs::write(stage.path(name), text).unwrap());
+        let output = stage.shell(build).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        if output.status.code() == Some(127) {
+            return skip(&format!("a tool is missing for `{build}`: {}", errors.trim()));
+        }
+        assert!(output.status.success(), "{build}: {errors}");
+        Some(stage)
+    }
+
+    /// This stage, if `wrapper` has the rights to run a command.
+    pub(crate) fn allowing(self, wrapper: &str) -> Option<Self> {
+        self.output(&format!("{wrapper} true"))
+            .or_else(|| skip(&format!("`{wrapper}` needs root")))
+            .map(|_| self)
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(name)
+    }
+
+    fn shell(&self, script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).current_dir(self.0.path());
+        command
+    }
+
+    /// What a script prints, if it succeeds.
+    pub(crate) fn output(&self, script: &str) -> Option<String> {
+        let output = self.shell(script).output().unwrap();
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// Starts a program, and waits until it says `ready`, with the pid to watch if that is a child's.
+    pub(crate) fn start(&self, command: &str) -> Running {
+        let mut shell = self.shell(&format!("exec {command}"));
+        let mut group = Group(shell.stdout(Stdio::piped()).process_group(0).spawn().unwrap());
+        let mut line = String::new();
+        BufReader::new(group.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let named = line.strip_prefix("ready").unwrap_or_else(|| panic!("{command}: {line}")).trim().parse();
+        let contained = || Some(descendants(group.0.id(), &list_processes()).first()?.pid);
+        let pid = named.ok().or_else(contained).unwrap_or(group.0.id());
+        Running { process: Process::open(pid).unwrap(), touched: Touched::default(), _group: group }
+    }
+}
+
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+        let _ = self.0.wait();
+    }
+}
+
+pub(crate) struct Running {
+    pub(crate) process: Process,
+    pub(crate) touched: Touched,
+    _group: Group,
+}
+
+impl Running {
+    pub(crate) fn observe_in(&self, aspect: Aspect, window: &Window, attach: bool) -> Observed {
+        let request =
+            Request { process: &self.process, window, attach, address: None, touched: &self.touched };
+        Runtime::of(&self.process).observe(aspect, &request)
+    }
+
+    pub(crate) fn observe(&self, aspect: Aspect, attach: bool) -> Observation {
+        self.observe_in(aspect, &Window::of(Duration::from_secs(1)), attach).observation
+    }
+
+    /// Asserts that `provider` charges most of the CPU time to the line marked `at NAME`.
+    #[track_caller]
+    pub(crate) fn assert_busy_at(&self, name: &str, provider: &str) -> Profile {
+        let seen = eventually("there are enough samples", || {
+            let seen = self.observe(Aspect::Cpu, provider == "jvm-attach");
+            assert_eq!(seen.provider.as_deref(), Some(provider), "{:?}", seen.limitations);
+            seen.profile.filter(|profile| profile.samples() >= 10)
+        });
+        // A young JVM also compiles and collects, which has no stack.
+        let stacks = || seen.stacks().filter(|(stack, _)| frames(&seen, *stack).any(|it| it.file.is_some()));
+        let there: f64 = stacks().filter(|(stack, _)| is_at(&seen, *stack, name)).map(|it| it.1).sum();
+        let share = there / stacks().map(|it| it.1).sum::<f64>();
+        assert!(share > 0.7, "{share} at {name} in {:?}", self.process.executable());
+        seen
+    }
+
+    /// Its stacks, once `count` threads are stuck.
+    pub(crate) fn stuck(&self, count: usize, attach: bool) -> (Profile, Vec<Task>) {
+        eventually("its threads are stuck", || {
+            let seen = self.observe(Aspect::Stacks, attach);
+            let profile = seen.profile.unwrap_or_else(|| panic!("{:?}", seen.limitations));
+            let stuck = stuck_tasks(&profile);
+            let threads = self.process.thread_ids().unwrap();
+            assert!(stuck.iter().all(|task| threads.contains(&(task.id as u32))), "{stuck:?}");
+            (stuck.len() == count).then_some((profile, stuck))
+        })
+    }
+
+    /// Asserts that two threads wait for each other at the line marked `at NAME`.
+    #[track_caller]
+    pub(crate) fn assert_deadlocked_at(&self, name: &str, attach: bool) {
+        let (profile, stuck) = self.stuck(2, attach);
+        assert!(stuck.iter().all(|task| is_at(&profile, task.stack, name)));
+        assert_eq!(
+            (stuck[0].held_by, stuck[1].held_by),
+            (Some(stuck[1].id), Some(stuck[0].id)),
+            "{:?}",
+            self.process.executable()
+        );
+    }
+}
+
+pub(crate) fn stuck_tasks(profile: &Profile) -> Vec<Task> {
+    let is_stuck = |task: &&Task| task.state == Task::BLOCKED || task.held_by.is_some();
+    profile.tasks.iter().filter(is_stuck).cloned().collect()
+}
+
+fn frames(profile: &Profile, stack: NodeId) -> impl Iterator<Item = &Frame> {
+    profile.frames_of(stack).map(|frame| profile.frame(frame))
+}
+
+/// Whether a stack passes through the function `name`, at its marked line.
+pub(crate) fn is_at(profile: &Profile, stack: NodeId, name: &str) -> bool {
+    let marked = |text: &str| text.lines().position(|line| line.ends_with(&format!(" at {name}")));
+    let line = SOURCES.iter().find_map(|(_, text)| marked(text)).unwrap() as u32 + 1;
+    frames(profile, stack).any(|frame| frame.function.ends_with(name) && frame.line == Some(line))
+}
