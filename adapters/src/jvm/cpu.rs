@@ -10,8 +10,8 @@ use crate::python::tally::{Tally, jittered};
 use crate::runtime::{Capture, Request};
 
 const INTERVAL: Duration = Duration::from_millis(15);
-/// The pause after a dump is at least this many times its cost, which keeps dumps to 2.5% of the time.
-const REST: u32 = 40;
+/// The pause after a dump is at least this many times its cost, which keeps dumps under 3% of the time.
+const REST: u32 = 34;
 /// The cost is the least of this many dumps': the others also waited for a CPU, or for a collection.
 const RECENT: usize = 8;
 
