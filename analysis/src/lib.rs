@@ -12,8 +12,10 @@
 //! assert_eq!(diagnose(&case).finding.culprit.unwrap().line, Some(7));
 //! ```
 
+mod advice;
 mod blame;
 mod diagnose;
+mod diff;
 mod fingerprint;
 mod libraries;
 mod origin;
@@ -22,8 +24,10 @@ mod symptoms;
 mod trend;
 mod wording;
 
+pub use advice::advise;
 pub use blame::HotSpot;
 pub use diagnose::{Case, Diagnosis, Live, diagnose};
+pub use diff::{DifferentKinds, Side, compare, own_frames};
 pub use fingerprint::{FINGERPRINT_VERSION, fingerprint, without_content_hash};
 pub use origin::{is_system_module, may_be_own};
 pub use symbols::top_symbols;

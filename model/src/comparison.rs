@@ -77,6 +77,9 @@ pub struct FunctionChange {
     pub after: f64,
     /// The difference, in percent of the earlier profile's whole cost.
     pub change: f64,
+    /// Its places in the earlier and the later profile's frames, for drawing.
+    #[serde(skip)]
+    pub frames: [Vec<usize>; 2],
 }
 
 /// The report of `monitor diff`.

@@ -2,9 +2,9 @@
 
 use jiff::{Timestamp, ZonedDateTime};
 use monitor_model::{
-    Code, ComparedProfile, Comparison, Correlation, FunctionChange, Investigation, Issue, IssueStatus,
-    Limitation, Measure, Movement, Novelty, Outcome, Precision, ProfileKind, Step, StepStatus, Suspect,
-    Symptom, Verdict, count_text, seconds_text,
+    Code, ComparedProfile, Comparison, Correlation, Dossier, Finding, FunctionChange, Investigation, Issue,
+    IssueHistory, IssueStatus, Limitation, Measure, Movement, Novelty, Outcome, Precision, ProfileKind,
+    Sighting, Step, StepStatus, Suspect, Symptom, Verdict, count_text, seconds_text,
 };
 
 /// What is wrong, and with whom.
@@ -196,4 +196,53 @@ pub(crate) fn changes_legend(comparison: &Comparison) -> String {
         return format!("Compared {costs}: {within} within noise.");
     }
     format!("Costs are {costs}; a change is in percent of the whole before. {within} within noise.")
+}
+
+/// A moment for a document, whose reader may be anywhere at any time.
+pub(crate) fn moment(then: Timestamp) -> String {
+    then.strftime("%F %H:%M UTC").to_string()
+}
+
+pub(crate) fn date(then: Timestamp) -> String {
+    then.strftime("%-d %B %Y").to_string()
+}
+
+/// `profile failed`.
+pub(crate) fn step_state(step: &Step) -> String {
+    let state = match step.status {
+        StepStatus::Failed => " failed",
+        StepStatus::Skipped => " skipped",
+        StepStatus::Ok => "",
+    };
+    format!("{}{state}", step.step.as_str())
+}
+
+/// The runners-up that have a share worth a line.
+pub(crate) fn suspects(finding: &Finding) -> impl Iterator<Item = &Suspect> {
+    finding.suspects.iter().filter(|suspect| suspect.weight >= 1.0)
+}
+
+/// The releases, hosts and environments that an issue was seen on, each under its heading.
+pub(crate) fn sightings(history: &IssueHistory) -> impl Iterator<Item = (&'static str, &[Sighting])> {
+    let lists =
+        [("Release", &history.releases), ("Host", &history.hosts), ("Environment", &history.environments)];
+    lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(heading, list)| (heading, &list[..]))
+}
+
+/// What identifies a run, by name.
+pub(crate) fn facts(dossier: &Dossier) -> Vec<(&'static str, String)> {
+    let run = &dossier.investigation;
+    let process =
+        run.process.as_ref().zip(run.pid).map(|(process, pid)| format!("{}, pid {pid}", process.runtime));
+    let facts = [
+        ("Project", Some(run.project.clone())),
+        ("Process", process),
+        ("Host", dossier.measurements.as_ref().map(|measured| measured.host.hostname.clone())),
+        ("Release", run.context.release.clone()),
+        ("Environment", run.context.environment.clone()),
+        ("Captured", Some(moment(run.started_at))),
+        ("Issue", run.issue.as_ref().map(|issue| issue.id.clone())),
+        ("Bundle", run.stash.as_ref().map(|stash| stash.uri.clone())),
+    ];
+    facts.into_iter().filter_map(|(name, fact)| Some((name, fact.filter(|fact| !fact.is_empty())?))).collect()
 }

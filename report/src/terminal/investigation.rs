@@ -110,7 +110,7 @@ pub(super) fn reasons(page: &mut Page, finding: &Finding) {
         page.field("Fix", PLAIN, &advice.fix);
         page.gap();
     }
-    for (index, suspect) in finding.suspects.iter().filter(|suspect| suspect.weight >= 1.0).enumerate() {
+    for (index, suspect) in wording::suspects(finding).enumerate() {
         let share = format!("{:>5}  ", wording::share(suspect.weight));
         let location = wording::location_of(suspect).unwrap_or_default();
         let (func, location) = fit_place(&suspect.func, &location, page.field_width() - share.len() - 2);
@@ -124,13 +124,13 @@ pub(super) fn reasons(page: &mut Page, finding: &Finding) {
 fn steps(page: &mut Page, run: &Investigation) {
     page.gap();
     for (index, (step, limitation)) in wording::limited_steps(run).enumerate() {
-        let (style, state) = match step.status {
-            StepStatus::Failed => (BAD, " failed"),
-            StepStatus::Skipped => (PLAIN, " skipped"),
-            StepStatus::Ok => (WARN, ""),
+        let style = match step.status {
+            StepStatus::Failed => BAD,
+            StepStatus::Skipped => PLAIN,
+            StepStatus::Ok => WARN,
         };
         let label = if index == 0 { "Limits" } else { "" };
-        page.field(label, style, &format!("{}{state}: {}", step.step.as_str(), limitation.message));
+        page.field(label, style, &format!("{}: {}", wording::step_state(step), limitation.message));
         if !limitation.recovery.is_empty() {
             page.paragraph(&[(DIM, "          → ")], PLAIN, &limitation.recovery);
         }
