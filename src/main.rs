@@ -1,1 +1,33 @@
-fn main() {}
+//! The command line: parse, call the engine, print.
+
+mod cli;
+mod commands;
+mod interrupt;
+mod output;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::Cli;
+
+/// A CI gate such as `--fail-on` or `--fail-above` tripped.
+const GATE_FAILED: u8 = 3;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            // The Monitor Protocol fixes 2 for a misused command. Everywhere else a failure is 1.
+            let misuse =
+                if std::env::args_os().nth(1).is_some_and(|command| command == "feed") { 2 } else { 1 };
+            return ExitCode::from(if error.use_stderr() { misuse } else { 0 });
+        }
+    };
+    cli.run().unwrap_or_else(|error| {
+        output::warn(&format!("Error: {error}"));
+        ExitCode::FAILURE
+    })
+}

@@ -24,7 +24,7 @@ pub struct HotSpot {
     /// False when it is a dependency's, and none of the user's code is on its stacks.
     pub is_own: bool,
     /// The library function that takes most of its cost.
-    pub(crate) callee: Option<String>,
+    pub(crate) callee: Option<CallStep>,
     /// The heaviest path to it, outermost first.
     pub(crate) path: Vec<CallStep>,
 }
@@ -167,7 +167,7 @@ impl<'a> Ledger<'a> {
                 charged[rank].push((charge, weight));
             }
         }
-        let runtime = self.by_name(runtime);
+        let runtime = self.by_name(runtime.ranked());
         Blame {
             spots: charged.iter().filter_map(|charges| self.hot_spot(charges, total)).collect(),
             runtime_share: percent(runtime.iter().map(|(_, weight)| weight).sum(), total),
@@ -175,9 +175,9 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn by_name(&self, frames: Tally<FrameId>) -> Vec<(String, f64)> {
+    fn by_name(&self, frames: impl IntoIterator<Item = (FrameId, f64)>) -> Vec<(String, f64)> {
         let mut names = Tally::default();
-        for (frame, weight) in frames.ranked() {
+        for (frame, weight) in frames {
             names.add(display_name(self.profile.frame(frame)), weight);
         }
         names.ranked()
@@ -202,7 +202,13 @@ impl<'a> Ledger<'a> {
             |payer: &u32| line.is_none() || self.profile.frame(self.frame_at(*payer)).line == line;
         let payer = payers.ranked().into_iter().map(|(payer, _)| payer).find(on_the_line)?;
         let frame = self.profile.frame(self.frame_at(payer));
-        let callee = self.by_name(callees).into_iter().next().filter(|(_, share)| *share > weight / 2.0);
+        let callees = callees.ranked();
+        let callee = self.by_name(callees.iter().copied()).into_iter().next().filter(|(name, share)| {
+            *share > weight / 2.0 && ![Frame::UNKNOWN, Frame::ANONYMOUS].contains(&name.as_str())
+        });
+        let callee = callee.and_then(|(name, _)| {
+            callees.iter().map(|(id, _)| self.step(*id)).find(|step| step.func == name)
+        });
         Some(HotSpot {
             suspect: Suspect {
                 func: display_name(frame),
@@ -212,11 +218,9 @@ impl<'a> Ledger<'a> {
                 precision: if line.is_some() { Precision::Line } else { Precision::Function },
             },
             lines: lines.into_iter().map(|(line, weight)| (line, percent(weight, total))).collect(),
-            callers: self.by_name(callers).into_iter().take(CALLERS).map(|(name, _)| name).collect(),
+            callers: self.by_name(callers.ranked()).into_iter().take(CALLERS).map(|(name, _)| name).collect(),
             is_own: self.charges[payer as usize].origin == Origin::Own,
-            callee: callee
-                .map(|(name, _)| name)
-                .filter(|name| ![Frame::UNKNOWN, Frame::ANONYMOUS].contains(&&**name)),
+            callee,
             path: self.path_to(payer),
         })
     }

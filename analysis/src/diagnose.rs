@@ -10,7 +10,7 @@ use monitor_model::{
 
 use crate::blame::{Blame, HotSpot, Ledger};
 use crate::libraries::is_waiting;
-use crate::symptoms::{Examination, Sign, blocked_in_dump, examine};
+use crate::symptoms::{Examination, Sign, blocked_in_dump, collector_share, examine};
 use crate::wording;
 
 /// Below this share, in percent, no function matters.
@@ -58,6 +58,8 @@ pub struct Diagnosis {
     pub hot_spots: Vec<HotSpot>,
     /// The suspects that are within sampling noise of the culprit.
     pub rivals: Vec<Suspect>,
+    /// The share of the CPU time that goes to collecting garbage, in percent.
+    pub(crate) collector_share: f64,
 }
 
 /// Decides what is wrong, and whose fault it is.
@@ -69,6 +71,7 @@ pub fn diagnose(case: &Case<'_>) -> Diagnosis {
         }
     };
     let mut diagnosis = signs.first().map_or_else(|| nothing_found(case), |sign| explain(sign, case));
+    diagnosis.collector_share = collector_share(case.observations);
     let finding = &mut diagnosis.finding;
     finding.evidence.extend(
         signs.iter().skip(1).map(|sign| format!("also {}: {}", sign.symptom.as_str(), sign.headline)),
@@ -103,7 +106,7 @@ fn without_culprit(symptom: Symptom, summary: String, confidence: Confidence, as
         call_path: Vec::new(),
         advice: None,
     };
-    Diagnosis { finding, aspect, hot_spots: Vec::new(), rivals: Vec::new() }
+    Diagnosis { finding, aspect, hot_spots: Vec::new(), rivals: Vec::new(), collector_share: 0.0 }
 }
 
 fn nothing_found(case: &Case<'_>) -> Diagnosis {
@@ -232,7 +235,7 @@ fn name_culprit(diagnosis: &mut Diagnosis, sign: &Sign, profile: &Profile, blame
     finding.summary = wording::accuse(sign, top, profile);
     finding.culprit = suspects.next();
     finding.suspects = suspects.take(SUSPECTS).collect();
-    finding.callee.clone_from(&top.callee);
+    finding.callee = top.callee.as_ref().map(|callee| callee.func.clone());
     finding.call_path.clone_from(&top.path);
     // Samples of one run are not independent, so a near tie is also any lead of under a tenth.
     let is_rival = |other: &&Suspect| {

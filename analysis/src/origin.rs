@@ -54,6 +54,10 @@ pub(crate) fn origins(profile: &Profile, code: &CodeMap) -> Vec<Origin> {
             let from_path =
                 *by_paths.entry(file).or_insert_with(|| by_path(placed.map_or(file, String::as_str)));
             match placed {
+                // Go itself may have been unpacked under the root.
+                Some(_) if file.contains("/src/") && libraries::is_go_standard(&frame.function, file) => {
+                    Some(Origin::Runtime)
+                }
                 Some(_) => from_path.or(Some(Origin::Own)),
                 None => from_path.or_else(|| by_name_or_module(frame, file)),
             }

@@ -27,7 +27,7 @@ pub(crate) fn accuse(sign: &Sign, culprit: &HotSpot, profile: &Profile) -> Strin
         culprit
             .callee
             .as_ref()
-            .map(|callee| format!(", {word} {}", clip(callee, NAME_LENGTH)))
+            .map(|callee| format!(", {word} {}", clip(&callee.func, NAME_LENGTH)))
             .unwrap_or_default()
     };
     match sign.symptom {

@@ -10,6 +10,7 @@ use crate::manifest::{Contents, MANIFEST, newer_schema};
 use crate::{DeclaredFile, Entry, Error, Flaw, Manifest};
 
 /// A verified bundle, held in memory so that what is read is what was verified.
+#[derive(Clone)]
 pub struct Bundle {
     manifest: Manifest,
     artifacts: Vec<Artifact>,

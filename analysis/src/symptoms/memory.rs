@@ -1,6 +1,6 @@
 //! Memory that keeps growing, told apart from heaps that only breathe.
 
-use monitor_model::{Aspect, Measurements, Observation, Profile, Reading, Symptom, bytes_text, seconds_text};
+use monitor_model::{Aspect, Measurements, Observation, Reading, Symptom, bytes_text, percent, seconds_text};
 
 use super::{Doubt, Sign, confidence_in, points, runtime_trend, trend_of};
 use crate::libraries::is_collector;
@@ -12,7 +12,7 @@ const LEAK_RATE: f64 = 50_000.0;
 const LEAK_BYTES: f64 = 512.0 * 1024.0;
 /// An elastic heap settles within this time, so steady growth that outlasts it is not for garbage.
 const SETTLING_SECONDS: f64 = 55.0;
-const SPINNING_SHARE: f64 = 0.5;
+const SPINNING_SHARE: f64 = 50.0;
 
 fn memory(reading: &Reading) -> Option<f64> {
     Some(reading.memory_bytes() as f64)
@@ -34,19 +34,23 @@ pub fn is_rising(measured: &Measurements) -> bool {
 
 /// Whether most of the CPU time goes to collecting garbage, as it does when a heap is nearly full.
 pub fn collector_spins(observations: &[Observation]) -> bool {
-    let cpu = observations.iter().find(|observation| observation.aspect == Aspect::Cpu);
-    cpu.and_then(|cpu| cpu.profile.as_ref())
-        .is_some_and(|profile| profile.samples() >= 50 && collector_share(profile) >= SPINNING_SHARE)
+    collector_share(observations) >= SPINNING_SHARE
 }
 
-fn collector_share(profile: &Profile) -> f64 {
+/// The collector's share of the CPU profile, in percent.
+pub(crate) fn collector_share(observations: &[Observation]) -> f64 {
+    let cpu = observations.iter().find(|observation| observation.aspect == Aspect::Cpu);
+    let Some(profile) = cpu.and_then(|cpu| cpu.profile.as_ref()).filter(|profile| profile.samples() >= 50)
+    else {
+        return 0.0;
+    };
     let collects: Vec<bool> = profile.frames().iter().map(|frame| is_collector(&frame.function)).collect();
     let mut inside: Vec<bool> = Vec::with_capacity(profile.nodes().len());
     for node in profile.nodes() {
         inside.push(collects[node.frame.index()] || node.parent.index().is_some_and(|parent| inside[parent]));
     }
     let collecting = profile.nodes().iter().zip(inside).filter(|(_, inside)| *inside);
-    collecting.map(|(node, _)| node.weight).sum::<f64>() / profile.total_weight()
+    percent(collecting.map(|(node, _)| node.weight).sum(), profile.total_weight())
 }
 
 pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<Doubt>) {

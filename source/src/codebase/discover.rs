@@ -28,6 +28,11 @@ pub(super) enum Marker {
     ModuleType,
 }
 
+pub(super) fn markers_in(files: &dyn Files, folder: &Path) -> Vec<&'static str> {
+    let names = ["package.json"].iter().chain(MANIFESTS).chain(&[".git"]);
+    names.copied().filter(|name| files.exists(&folder.join(name))).collect()
+}
+
 /// The root, and whether a marker shows it.
 pub(super) fn root(
     files: &dyn Files,

@@ -1,0 +1,145 @@
+//! The archive of bundles: list, check, copy, expire and move them.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use jiff::Timestamp;
+use monitor_evidence::{Listing, Manifest, NewBundle, Trigger, Ttl};
+use monitor_model::{RunContext, Stash, Window};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::pipeline::{copy_to_vault, json_bytes, unique_capture_id};
+use crate::{Engine, Error, context};
+
+/// A bundle that has just been verified.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct IncidentDetail {
+    /// Always true: a bundle that does not verify is an error.
+    pub verified: bool,
+    /// Where it is, and its files.
+    #[serde(flatten)]
+    pub stash: Stash,
+    /// What it is about.
+    pub manifest: Manifest,
+}
+
+/// The outcome of `monitor stash`.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ManualStash {
+    /// When the snapshot was taken.
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    /// The bundle, unless it could not be written.
+    pub stash: Option<Stash>,
+    /// Why there is no bundle, or no copy in file.cheap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stash_error: Option<String>,
+    /// The bundle's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_path: Option<String>,
+    /// The bundle's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry_id: Option<String>,
+}
+
+/// The outcome of trying a pending copy again.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Resumed {
+    /// Whether file.cheap has the bundle now.
+    pub resumed: bool,
+    /// The bundle's id.
+    pub id: String,
+    /// The bundle, with its copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stash: Option<Stash>,
+    /// Why it is still pending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// What became of the bundles whose time had run out.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The ids of those that were removed.
+    pub removed: Vec<String>,
+    /// The ids of those that stay, as the first or the latest evidence of an open issue.
+    pub kept: Vec<String>,
+}
+
+impl Engine {
+    /// Every bundle, newest first.
+    pub fn incidents(&self) -> Result<Listing, Error> {
+        Ok(self.storage.archive()?.list()?)
+    }
+
+    /// The bundles that file.cheap has yet to take.
+    pub fn pending_incidents(&self) -> Result<Listing, Error> {
+        Ok(self.storage.archive()?.pending()?)
+    }
+
+    /// Reads a whole bundle and checks every hash.
+    pub fn verify_incident(&self, reference: &str) -> Result<IncidentDetail, Error> {
+        let bundle = self.storage.open_bundle(reference)?;
+        Ok(IncidentDetail { verified: true, stash: bundle.stash(), manifest: bundle.manifest().clone() })
+    }
+
+    /// Tries a bundle's copy to file.cheap again.
+    pub fn resume_stash(&self, reference: &str, run: &Window) -> Result<Resumed, Error> {
+        let archive = self.storage.archive()?;
+        let (stash, limitation) = copy_to_vault(&archive, archive.open(reference)?.stash(), run);
+        let resumed = stash.stash_id != stash.registry_id;
+        let error = limitation.filter(|_| !resumed).map(|limitation| limitation.to_string());
+        Ok(Resumed { resumed, id: stash.registry_id.clone(), stash: resumed.then_some(stash), error })
+    }
+
+    /// Removes the bundles whose time has run out, except the first and the latest of each open issue.
+    pub fn prune_incidents(&self) -> Result<Pruned, Error> {
+        self.storage.prune(usize::MAX)
+    }
+
+    /// Stores a snapshot of the machine as a bundle.
+    pub fn stash(&self, note: Option<String>, ttl: Option<Ttl>, run: &Window) -> ManualStash {
+        let started_at = Timestamp::now();
+        let mut bundle = NewBundle::new(Trigger::Manual, unique_capture_id(0), started_at);
+        (bundle.note, bundle.ttl, bundle.context) =
+            (note, Some(ttl.unwrap_or_default()), context::from_environment(&RunContext::default()));
+        bundle
+            .files
+            .push(("snapshot.json".into(), json_bytes(&monitor_host::snapshot(&Default::default(), run))));
+        let (stash, stash_error) = match self.storage.save(bundle, run) {
+            Ok(saved) => (Some(saved.stash), saved.copy_error),
+            Err(error) => (None, Some(error.to_string())),
+        };
+        let local_path = stash.as_ref().map(|stash| stash.local_path.clone());
+        ManualStash {
+            started_at,
+            registry_id: stash.as_ref().map(|stash| stash.registry_id.clone()),
+            local_path,
+            stash,
+            stash_error,
+        }
+    }
+
+    /// A bundle as one archive file.
+    pub fn export_incident(&self, reference: &str) -> Result<(Stash, Vec<u8>), Error> {
+        let (bundle, mut archive) = (self.storage.open_bundle(reference)?, Vec::new());
+        bundle.export(&mut archive)?;
+        Ok((bundle.stash(), archive))
+    }
+
+    /// Verifies an exported bundle, and adds it to the archive.
+    pub fn import_incident(&self, path: &Path) -> Result<Stash, Error> {
+        let file = path.to_string_lossy().into_owned();
+        let opened = File::open(path).map_err(|cause| Error::ReadFile { file: file.clone(), cause })?;
+        self.storage.archive()?.import(BufReader::new(opened)).map_err(|error| match error {
+            monitor_evidence::Error::BadImport(_) => Error::InvalidArgument(format!("{file:?}: {error}")),
+            other => other.into(),
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! The main job: the seven steps on a live process.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use monitor_model::{Investigation, ProcessRow, Reading, Window, seconds_text};
+
+use crate::pipeline::{self, RunOptions};
+use crate::{Engine, Error, Target};
+
+/// The window when none is asked for.
+pub const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
+/// The shortest window that shows anything.
+pub const SHORTEST_WINDOW: Duration = Duration::from_secs(1);
+/// The longest window.
+pub const LONGEST_WINDOW: Duration = Duration::from_secs(300);
+
+/// How to investigate.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct InvestigateOptions {
+    /// What a replay takes too.
+    pub run: RunOptions,
+    /// How long to watch.
+    pub duration: Duration,
+    /// Whether the target may be signalled or stopped.
+    pub attach: bool,
+    /// The profiling port to use. It must still be the target's.
+    pub pprof_address: Option<SocketAddr>,
+    /// Whether to film the screen during the window.
+    pub record_screen: bool,
+    /// Readings from before the window, with negative times, where a watcher kept them.
+    pub history: Vec<Reading>,
+}
+
+impl Default for InvestigateOptions {
+    fn default() -> Self {
+        Self {
+            run: RunOptions::default(),
+            duration: DEFAULT_WINDOW,
+            attach: false,
+            pprof_address: None,
+            record_screen: false,
+            history: Vec::new(),
+        }
+    }
+}
+
+impl Engine {
+    /// The processes that are most worth investigating: the busiest of those that are not protected.
+    pub fn busiest_processes(&self, run: &Window) -> Vec<ProcessRow> {
+        let rows = monitor_host::process_rows(Duration::from_millis(500), run);
+        let mut rows: Vec<_> = rows.into_iter().filter(|row| !row.is_protected).collect();
+        let load = |row: &ProcessRow| row.cpu_percent.unwrap_or(0.0);
+        rows.sort_by(|a, b| load(b).total_cmp(&load(a)).then(b.memory.cmp(&a.memory)));
+        rows.truncate(10);
+        rows
+    }
+
+    /// Runs the seven steps. It fails only if it cannot start; cutting `run` ends the window early, and the
+    /// report then uses what was captured.
+    pub fn investigate(
+        &self,
+        target: &Target,
+        options: &InvestigateOptions,
+        run: &Window,
+    ) -> Result<Investigation, Error> {
+        if !(SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&options.duration) {
+            let asked = seconds_text(options.duration.as_secs_f64());
+            return Err(Error::InvalidArgument(format!(
+                "a duration of {asked} is out of range; give one from 1s to 5m"
+            )));
+        }
+        let (pid, launched) = target.locate(run)?;
+        let started_at = Timestamp::now();
+        let (identified, identify_step) = pipeline::identify(pid, &options.run, run)?;
+        // A command that monitor starts and ends is monitor's to attach to.
+        let options = InvestigateOptions { attach: options.attach || launched.is_some(), ..options.clone() };
+        let mut captured = pipeline::capture(identified, identify_step, started_at, &options, run);
+        if let Some(launched) = launched {
+            drop(launched);
+            captured.case.touched.insert(0, "started it".into());
+            captured.case.touched.push("ended it".into());
+        }
+        Ok(pipeline::conclude(&self.storage, captured, &options.run, run))
+    }
+}

@@ -1,0 +1,38 @@
+//! Reading issues, and changing their status.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use monitor_issues::IssueQuery;
+use monitor_model::{Issue, IssueDetail, IssueHistory, IssuePage, IssueStatus, StatusChange};
+
+use crate::{Engine, Error};
+
+const HISTORY_BUCKETS: usize = 14;
+const HISTORY_SPAN: Duration = Duration::from_secs(14 * 86_400);
+
+impl Engine {
+    /// Issues, newest first.
+    pub fn issues(&self, query: &IssueQuery) -> Result<IssuePage, Error> {
+        let empty = || IssuePage { issues: Vec::new(), total: 0, truncated: false };
+        Ok(self.storage.existing_issues()?.map_or_else(|| Ok(empty()), |store| store.list(query))?)
+    }
+
+    /// An issue by its id or a unique prefix, with its latest occurrences.
+    pub fn issue(&self, id: &str, occurrence_limit: usize) -> Result<IssueDetail, Error> {
+        Ok(self.storage.issues_holding(id)?.show(id, occurrence_limit)?)
+    }
+
+    /// Each issue's occurrences by day over two weeks, and by release, host and environment.
+    pub fn issue_histories(&self, issues: &[Issue]) -> Result<Vec<IssueHistory>, Error> {
+        let Some(first) = issues.first() else { return Ok(Vec::new()) };
+        let (store, now) = (self.storage.issues_holding(&first.id)?, Timestamp::now());
+        issues.iter().map(|issue| Ok(store.history(&issue.id, now, HISTORY_BUCKETS, HISTORY_SPAN)?)).collect()
+    }
+
+    /// Resolves, ignores or reopens an issue.
+    pub fn set_issue_status(&self, id: &str, status: IssueStatus) -> Result<StatusChange, Error> {
+        drop(self.storage.issues_holding(id)?);
+        Ok(self.storage.issues()?.set_status(id, status, Timestamp::now())?)
+    }
+}

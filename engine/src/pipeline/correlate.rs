@@ -1,0 +1,146 @@
+//! correlate: each hot spot's function, source and history, and codemap's call graph where there is one.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use monitor_adapters::codemap;
+use monitor_analysis::HotSpot;
+use monitor_model::{Code, Correlation, Limitation, Receipt, StepName, Window};
+use monitor_source::{Codebase, LineHistory};
+
+use super::case_file::CORRELATIONS;
+use super::diagnose::Diagnosed;
+use super::json_bytes;
+use super::step::{Outcome, joined};
+
+/// How long the built-in, and then the companion, may take.
+pub(super) const TURN: Duration = Duration::from_secs(8);
+/// A hot spot below this share, in percent, is noise.
+const NOTABLE: f64 = 1.0;
+const LINES_AROUND_CULPRIT: u32 = 4;
+const LINES_AROUND_OTHERS: u32 = 1;
+
+pub(super) fn nothing_to_place() -> Limitation {
+    Limitation::new(
+        Code::NothingToDo,
+        "no function was blamed, so there is no code to look at",
+        "none is needed",
+    )
+}
+
+pub(super) fn source_missing(why: String) -> Limitation {
+    Limitation::new(Code::SourceUnavailable, why, "give the folder that holds its source with --codebase")
+}
+
+/// A companion runs as monitor does, so it can only be pointed at a codebase that monitor sees at that path.
+pub(super) fn root_for_companions(diagnosed: &Diagnosed) -> Result<&std::path::Path, Limitation> {
+    let codebase = diagnosed.captured.codebase.as_ref().filter(|_| diagnosed.captured.codebase_is_local);
+    codebase.map(Codebase::root).ok_or_else(|| {
+        let message = "companion tools cannot reach the codebase";
+        Limitation::new(Code::CompanionMissing, message, "give a checkout on this machine with --codebase")
+    })
+}
+
+pub(super) fn correlate(diagnosed: &Diagnosed, run: &Window) -> Outcome<Vec<Correlation>> {
+    if let Some(recalled) = diagnosed.recalled(StepName::Correlate, CORRELATIONS) {
+        return recalled;
+    }
+    let notable = diagnosed.diagnosis.hot_spots.iter().filter(|spot| spot.suspect.weight >= NOTABLE);
+    let (mut spots, limitations): (Vec<_>, Vec<_>) =
+        notable.enumerate().map(|(rank, spot)| place(diagnosed, spot, rank == 0, run)).unzip();
+    let Some(mut limitations) = limitations.into_iter().next() else {
+        return Outcome::skipped(nothing_to_place());
+    };
+    let mut provider = "built-in";
+    match root_for_companions(diagnosed)
+        .and_then(|root| codemap::correlate(root, &spots, &run.dependant(TURN)))
+    {
+        Ok(enriched) => (provider, spots) = ("codemap", enriched),
+        Err(why) => limitations.push(why),
+    }
+    spots.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
+    let receipt =
+        Receipt::of(provider, format!("{} hot spots placed in the code", spots.len()), &json_bytes(&spots));
+    Outcome::ok(spots, receipt, joined(limitations))
+}
+
+fn place(
+    diagnosed: &Diagnosed,
+    spot: &HotSpot,
+    is_first: bool,
+    run: &Window,
+) -> (Correlation, Vec<Limitation>) {
+    let suspect = &spot.suspect;
+    let mut placed = Correlation {
+        func: suspect.func.clone(),
+        file: suspect.file.clone(),
+        line: suspect.line,
+        weight_pct: suspect.weight,
+        sampled_callers: spot.callers.clone(),
+        ..Correlation::default()
+    };
+    let limitations = quote(diagnosed, spot, is_first, run, &mut placed).unwrap_or_else(|why| vec![why]);
+    placed.limitation = Limitation::join(limitations.clone()).map(|why| why.message);
+    (placed, limitations)
+}
+
+/// Fills in what the source says, and returns what it could not.
+fn quote(
+    diagnosed: &Diagnosed,
+    spot: &HotSpot,
+    is_first: bool,
+    run: &Window,
+    placed: &mut Correlation,
+) -> Result<Vec<Limitation>, Limitation> {
+    let (case, suspect) = (&diagnosed.captured.case, &spot.suspect);
+    let Some((file, line)) = suspect.file.as_ref().zip(suspect.line) else {
+        let message = format!("the profile has no file and line for {}", suspect.func);
+        return Err(Limitation::new(
+            Code::MissingSymbols,
+            message,
+            "profile a build that has debug information",
+        ));
+    };
+    let codebase =
+        diagnosed.captured.codebase.as_ref().filter(|_| case.code.files.values().any(|known| known == file));
+    let codebase = codebase.ok_or_else(|| source_missing(format!("{file} was not found in a codebase")))?;
+    let source =
+        codebase.read(file).map_err(|error| source_missing(format!("{file} cannot be read: {error}")))?;
+    placed.source =
+        source.lines_around(line, if is_first { LINES_AROUND_CULPRIT } else { LINES_AROUND_OTHERS });
+    for quoted in &mut placed.source {
+        quoted.weight = spot.lines.iter().find(|(line, _)| *line == quoted.line).map(|(_, weight)| *weight);
+    }
+    let definition = source.enclosing(line);
+    let resolution = definition
+        .as_ref()
+        .map_or("none", |found| if found.start_line == line { "exact" } else { "enclosing" });
+    placed.resolution = Some(resolution.into());
+    if let Some(definition) = definition {
+        (placed.fqn, placed.kind) = (Some(definition.qualified_name), Some(definition.kind.into()));
+        (placed.start_line, placed.end_line) = (Some(definition.start_line), Some(definition.end_line));
+    }
+    let mut limitations = Vec::from_iter(edited_since_start(diagnosed, codebase, file));
+    match is_first.then(|| codebase.last_commit(file, line, &run.dependant(TURN))) {
+        Some(Ok(LineHistory::Committed(commit))) => placed.last_commit = Some(commit),
+        Some(Ok(LineHistory::Uncommitted)) => placed.uncommitted = true,
+        Some(Err(error)) => limitations.push(Limitation::new(
+            Code::SourceUnavailable,
+            error.to_string(),
+            "run `git blame` on that line",
+        )),
+        _ => {}
+    }
+    Ok(limitations)
+}
+
+/// The running code is what the file held when the process started.
+fn edited_since_start(diagnosed: &Diagnosed, codebase: &Codebase, file: &str) -> Option<Limitation> {
+    let case = &diagnosed.captured.case;
+    let age = case.measurements.as_ref().filter(|_| diagnosed.captured.stored.is_none())?.age_seconds?;
+    let written = codebase.modified(file).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64();
+    // Start times are coarse, and a deploy writes just before it starts.
+    (written > case.started_at.as_second() as f64 - age + 2.0).then(|| {
+        let message = format!("{file} was written after the process started, so its lines may have moved");
+        Limitation::new(Code::SourceUnavailable, message, "compare it with the version that was deployed")
+    })
+}

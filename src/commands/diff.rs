@@ -1,0 +1,75 @@
+//! `monitor diff`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use monitor_report::{comparison_html, comparison_markdown};
+
+use crate::cli::Global;
+use crate::{GATE_FAILED, output};
+
+/// Show which functions became cheaper or dearer between two captures
+#[derive(Args)]
+#[command(after_help = "Examples:
+  monitor diff ISS-7DDE 966c9b9d303a
+  monitor diff main.pb.gz branch.pb.gz --fail-above 10 -o diff.html")]
+pub(crate) struct Command {
+    /// A bundle, an issue or a profile file: the earlier one
+    before: String,
+    /// The later one
+    after: String,
+    /// The format [default: by the extension of -o, else text]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The file to write [default: stdout]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Exit 3 if the functions that became dearer add more than this to the earlier cost
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    fail_above: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    #[value(alias = "txt")]
+    Text,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+    Html,
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text
+        .trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0);
+    percent.ok_or("give a percentage of 0 or more, such as 10")
+}
+
+impl Command {
+    pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
+        let (comparison, [before, after]) = global.engine()?.diff(&self.before, &self.after)?;
+        let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        let content = match self.format.or_else(by_extension).unwrap_or(if global.json {
+            Format::Json
+        } else {
+            Format::Text
+        }) {
+            Format::Text if self.output.is_none() => None,
+            Format::Text => Some(output::plain(|terminal| terminal.comparison(&comparison))),
+            Format::Json => Some(serde_json::to_string_pretty(&comparison)? + "\n"),
+            Format::Markdown => Some(comparison_markdown(&comparison)),
+            Format::Html => Some(comparison_html(&comparison, &before, &after)?),
+        };
+        match content {
+            Some(content) => output::file_or_stdout(self.output.as_deref(), content.as_bytes())?,
+            None => output::view(|terminal| terminal.comparison(&comparison))?,
+        };
+        let is_too_slow = self.fail_above.is_some_and(|percent| comparison.fails_above(percent));
+        Ok(if is_too_slow { ExitCode::from(GATE_FAILED) } else { ExitCode::SUCCESS })
+    }
+}

@@ -1,0 +1,123 @@
+//! `monitor issues`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use monitor_engine::{Engine, IssueQuery};
+use monitor_model::IssueStatus;
+use serde_json::json;
+
+use crate::cli::Global;
+use crate::output;
+
+/// List the faults that were seen, and resolve, ignore or reopen them
+#[derive(Args)]
+#[command(after_help = "Example:\n  monitor issues list --status open")]
+pub(crate) struct Command {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List issues, newest first
+    #[command(after_help = "Example:\n  monitor issues list --status open --service api")]
+    List(Filters),
+    /// Show an issue and its latest occurrences
+    #[command(after_help = "Example:\n  monitor issues show ISS-7DDE")]
+    Show {
+        /// The id, or a unique start of it
+        id: String,
+        /// How many occurrences to show, at most 200
+        #[arg(long, default_value_t = 20)]
+        occurrences: usize,
+    },
+    /// Mark an issue fixed. A later occurrence reopens it
+    #[command(after_help = "Example:\n  monitor issues resolve ISS-7DDE")]
+    Resolve(Id),
+    /// Keep counting an issue, and never reopen it
+    #[command(after_help = "Example:\n  monitor issues ignore ISS-7DDE")]
+    Ignore(Id),
+    /// Open an issue again
+    #[command(after_help = "Example:\n  monitor issues reopen ISS-7DDE")]
+    Reopen(Id),
+}
+
+#[derive(Args)]
+struct Id {
+    /// The id, or a unique start of it
+    id: String,
+}
+
+#[derive(Args, Default)]
+struct Filters {
+    /// Only issues with this status; may be repeated
+    #[arg(long, value_delimiter = ',', value_parser = status_parser())]
+    status: Vec<IssueStatus>,
+    /// Only this project's
+    #[arg(long)]
+    project: Option<String>,
+    /// Only this service's
+    #[arg(long)]
+    service: Option<String>,
+    /// How many to list, at most 200 [default: 50]
+    #[arg(short = 'n', long)]
+    limit: Option<usize>,
+}
+
+fn status_parser() -> impl TypedValueParser<Value = IssueStatus> {
+    PossibleValuesParser::new(IssueStatus::ALL.map(IssueStatus::as_str)).try_map(|name| {
+        IssueStatus::ALL.into_iter().find(|status| status.as_str() == name).ok_or("no such status")
+    })
+}
+
+impl Command {
+    pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
+        let engine = global.engine()?;
+        match self.action.unwrap_or(Action::List(Filters::default())) {
+            Action::List(filters) => list(global, &engine, filters),
+            Action::Show { id, occurrences } => show(global, &engine, &id, occurrences),
+            Action::Resolve(Id { id }) => change(global, &engine, &id, IssueStatus::Resolved),
+            Action::Ignore(Id { id }) => change(global, &engine, &id, IssueStatus::Ignored),
+            Action::Reopen(Id { id }) => change(global, &engine, &id, IssueStatus::Open),
+        }
+    }
+}
+
+fn list(global: &Global, engine: &Engine, filters: Filters) -> Result<ExitCode> {
+    let mut query = IssueQuery::default();
+    (query.statuses, query.project, query.service) = (filters.status, filters.project, filters.service);
+    query.limit = filters.limit.unwrap_or(query.limit);
+    let page = engine.issues(&query)?;
+    if global.json {
+        return output::json(&page.issues);
+    }
+    let histories = engine.issue_histories(&page.issues)?;
+    output::view(|terminal| terminal.issues(&page, &histories))
+}
+
+/// Under `--json`, a failure is also printed as JSON.
+fn explained<T>(global: &Global, id: &str, result: Result<T, monitor_engine::Error>) -> Result<T> {
+    if let (true, Err(error)) = (global.json, &result) {
+        output::json(&json!({"error": error.to_string(), "id": id, "not_found": error.is_not_found()}))?;
+    }
+    Ok(result?)
+}
+
+fn show(global: &Global, engine: &Engine, id: &str, occurrences: usize) -> Result<ExitCode> {
+    let detail = explained(global, id, engine.issue(id, occurrences))?;
+    let Some(history) = engine.issue_histories(std::slice::from_ref(&detail.issue))?.pop() else {
+        bail!("the history of {} cannot be read", detail.issue.id);
+    };
+    let mut document = serde_json::to_value(&detail)?;
+    document["history"] = serde_json::to_value(&history)?;
+    output::either(global, &document, |terminal| terminal.issue(&detail, &history))
+}
+
+fn change(global: &Global, engine: &Engine, id: &str, status: IssueStatus) -> Result<ExitCode> {
+    let change = explained(global, id, engine.set_issue_status(id, status))?;
+    let tense = if change.updated { "is now" } else { "was already" };
+    output::either(global, &change, |_| format!("{} {tense} {}.", change.issue.id, status.as_str()))
+}

@@ -1,0 +1,106 @@
+//! The flags that `investigate` and `replay` share, and how both end.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use monitor_engine::{RunOptions, Ttl};
+use monitor_model::{Investigation, Novelty, RunContext};
+
+use crate::cli::Global;
+use crate::{GATE_FAILED, output};
+
+#[derive(Args)]
+pub(super) struct RunFlags {
+    /// The root of the source, if it cannot be found by itself
+    #[arg(long, value_name = "FOLDER")]
+    codebase: Option<PathBuf>,
+    /// How long to keep the bundle: 90m, 24h, 7d, 2w, a date, or never [default: 7d]
+    #[arg(long)]
+    ttl: Option<Ttl>,
+    /// Write no bundle; the occurrence is still recorded
+    #[arg(long)]
+    no_save: bool,
+    /// Exit 3 if the fault is of one of these kinds
+    #[arg(long, value_delimiter = ',', value_name = "KINDS")]
+    fail_on: Vec<Gate>,
+    #[command(flatten)]
+    labels: Labels,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Gate {
+    /// It has never been seen
+    New,
+    /// It had been resolved
+    Regressed,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Labels (each is also read from MONITOR_<NAME>)")]
+struct Labels {
+    /// The service, which is part of an issue's identity
+    #[arg(long)]
+    service: Option<String>,
+    /// The environment, such as production
+    #[arg(long)]
+    environment: Option<String>,
+    /// The release
+    #[arg(long)]
+    release: Option<String>,
+    /// The commit that was deployed
+    #[arg(long)]
+    git_sha: Option<String>,
+    /// The deployment
+    #[arg(long)]
+    deployment_id: Option<String>,
+    /// The CI run
+    #[arg(long)]
+    run_id: Option<String>,
+    /// The step of the CI run
+    #[arg(long)]
+    step_id: Option<String>,
+    /// The test suite
+    #[arg(long)]
+    suite: Option<String>,
+    /// The attempt of the CI run
+    #[arg(long)]
+    attempt: Option<String>,
+}
+
+impl RunFlags {
+    pub(super) fn options(&self) -> RunOptions {
+        let labels = &self.labels;
+        let mut options = RunOptions::default();
+        (options.codebase, options.ttl, options.no_save) = (self.codebase.clone(), self.ttl, self.no_save);
+        options.context = RunContext {
+            environment: labels.environment.clone(),
+            deployment_id: labels.deployment_id.clone(),
+            run_id: labels.run_id.clone(),
+            step_id: labels.step_id.clone(),
+            suite: labels.suite.clone(),
+            attempt: labels.attempt.clone(),
+            release: labels.release.clone(),
+            service: labels.service.clone(),
+            git_sha: labels.git_sha.clone(),
+        };
+        options
+    }
+
+    /// Prints the report, and applies `--fail-on`.
+    pub(super) fn conclude(&self, global: &Global, report: &Investigation) -> Result<ExitCode> {
+        output::view_or_piped_json(global, report, |terminal| terminal.investigation(report))?;
+        if self.fail_on.is_empty() || !report.finding.symptom.is_fault() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let Some(novelty) = report.novelty else {
+            let why = report.issue_error.as_deref().unwrap_or("no occurrence was recorded");
+            anyhow::bail!("--fail-on cannot tell whether the fault is new: {why}");
+        };
+        let trips = |gate: &Gate| {
+            matches!((gate, novelty), (Gate::New, Novelty::New) | (Gate::Regressed, Novelty::Regressed))
+        };
+        Ok(if self.fail_on.iter().any(trips) { ExitCode::from(GATE_FAILED) } else { ExitCode::SUCCESS })
+    }
+}

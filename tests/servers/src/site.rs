@@ -1,0 +1,126 @@
+//! A server's folder and process.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, geteuid, kill_process};
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65_534;
+
+/// Runs a server until its standard input closes, which happens however the test ends.
+const KEEPER: &str = r#"stop=$1; shift; "$@" >&2 </dev/null & echo $!
+read -r ended; [ -n "$ended" ] || { kill -CONT $!; kill -$stop $!; }; wait"#;
+/// A server may still be writing as its folder goes.
+const CLEANER: &str = r#"read -r _; rm -rf "$1" || { sleep 2; rm -rf "$1"; }"#;
+
+/// Whether all the programs are on `PATH`. If not, the test is skipped aloud, or fails under CI.
+pub(crate) fn installed(programs: &[&str]) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_missing = |name: &&&str| !std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
+    let Some(missing) = programs.iter().find(is_missing) else { return true };
+    assert!(std::env::var_os("CI").is_none(), "{missing} is not on PATH");
+    // `eprintln!` would be captured, and never shown.
+    writeln!(std::io::stderr(), "skipped: {missing} is not on PATH").unwrap();
+    false
+}
+
+pub(crate) fn free_ports<const N: usize>() -> [u16; N] {
+    // Below the range that the kernel hands out, so that nothing takes a port while its server is down.
+    let random = || 12_000 + (std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()) % 18_000) as u16;
+    let listeners = [(); N].map(|()| (0..1_000).find_map(|_| TcpListener::bind(("127.0.0.1", random())).ok()).unwrap());
+    listeners.map(|listener| listener.local_addr().unwrap().port())
+}
+
+pub(crate) fn output_of(command: &mut Command) -> Result<String, String> {
+    let output = command.output().map_err(|cause| format!("{command:?}: {cause}"))?;
+    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
+pub(crate) struct Site {
+    folder: PathBuf,
+    cleaner: Child,
+    running: Option<(Child, Pid)>,
+}
+
+impl Site {
+    pub(crate) fn new() -> Self {
+        // Short enough for a socket's path, and open to `nobody`.
+        let folder = tempfile::Builder::new().prefix("monitor-server-").tempdir_in("/tmp").unwrap().keep();
+        if geteuid().is_root() {
+            std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let mut cleaner = Command::new("sh");
+        cleaner.args(["-c", CLEANER, "sh"]).arg(&folder).process_group(0);
+        let cleaner = cleaner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        Self { folder, cleaner, running: None }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A program that runs in the folder, without privileges and without the test's environment.
+    pub(crate) fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.env("HOME", &self.folder).env("LC_ALL", "C").current_dir(&self.folder);
+        if geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+
+    /// Starts the server, which the signal `stop` ends at once.
+    pub(crate) fn launch(&mut self, stop: &str, arguments: &[String]) {
+        let log = File::options().create(true).append(true).open(self.folder.join("log")).unwrap();
+        let mut keeper = self.command("sh");
+        keeper.args(["-c", KEEPER, "sh", stop]).args(arguments).process_group(0);
+        let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let line = BufReader::new(keeper.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        self.running = Some((keeper, Pid::from_raw(line.parse().unwrap()).unwrap()));
+    }
+
+    pub(crate) fn wait_until<T>(&self, ready: impl Fn() -> Result<T, String>) {
+        let began = Instant::now();
+        while let Err(why) = ready() {
+            let log = || fs::read_to_string(self.folder.join("log")).unwrap_or_default();
+            assert!(began.elapsed() < Duration::from_secs(120), "the server is not ready: {why}\n{}", log());
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(self.running.as_ref().unwrap().1, signal).unwrap();
+    }
+
+    /// SIGKILL for the server and all its children.
+    pub(crate) fn kill(&mut self) {
+        self.signal(Signal::STOP);
+        let (mut keeper, pid) = self.running.take().unwrap();
+        let children = output_of(Command::new("pgrep").args(["-P", &pid.as_raw_nonzero().to_string()]));
+        let children = children.unwrap_or_default();
+        let children: Vec<_> = children.lines().filter_map(|child| Pid::from_raw(child.parse().ok()?)).collect();
+        for pid in children.into_iter().chain([pid]) {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        writeln!(keeper.stdin.take().unwrap(), "ended").unwrap();
+        keeper.wait().unwrap();
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        // Waiting closes a child's standard input.
+        if let Some((mut keeper, _)) = self.running.take() {
+            let _ = keeper.wait();
+        }
+        let _ = self.cleaner.wait();
+    }
+}
