@@ -1,4 +1,5 @@
 //! What `compare` makes of two profiles.
+#![allow(clippy::unwrap_used)]
 
 use std::time::Duration;
 

@@ -121,6 +121,12 @@ impl Comparison {
         self.regression > percent
     }
 
+    /// Whether its costs are samples a second, for profiles that do not say how long a sample is.
+    pub fn counts_samples(&self) -> bool {
+        let is_time = matches!(self.kind, ProfileKind::Cpu | ProfileKind::Wall);
+        is_time && (self.measure, self.unit) == (Measure::PerSecond, Unit::Count)
+    }
+
     /// A cost as people read it: `420 ms/s`, `3.0 MiB/s`, `12.5%`.
     pub fn cost_text(&self, cost: f64) -> String {
         let number =

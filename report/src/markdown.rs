@@ -80,7 +80,11 @@ fn source(page: &mut Page, code: &Correlation, guilty: Option<u32>) {
 
 fn reasons(page: &mut Page, finding: &Finding) {
     if let Some(advice) = &finding.advice {
-        page.block(&format!("> **Trap:** {}\n>\n> **Fix:** {}", text(&advice.trap), text(&advice.fix)));
+        page.block(&format!(
+            "> **Trap:** {}\n>\n> **Fix:** {}",
+            text(&advice.trap),
+            instruction(&advice.fix)
+        ));
     }
     let calls =
         finding.call_path.iter().map(|it| place(&it.func, wording::location(it.file.as_deref(), it.line)));
@@ -89,7 +93,7 @@ fn reasons(page: &mut Page, finding: &Finding) {
         .map(|it| format!("{} {}", wording::share(it.weight), place(&it.func, wording::location_of(it))));
     page.list("Other suspects", suspects);
     page.list("Evidence", finding.evidence.iter().map(|fact| text(fact)));
-    page.list("Next", finding.next_actions.iter().map(|action| text(action)));
+    page.list("Next", finding.next_actions.iter().map(|action| instruction(action)));
 }
 
 fn proof(page: &mut Page, dossier: &Dossier) {
@@ -113,7 +117,7 @@ fn proof(page: &mut Page, dossier: &Dossier) {
 
 fn verdict(page: &mut Page, run: &Investigation) {
     let limits = wording::limited_steps(run).map(|(step, limitation)| {
-        format!("**{}:** {}", wording::step_state(step), text(&limitation.to_string()))
+        format!("**{}:** {}", wording::step_state(step), instruction(&limitation.to_string()))
     });
     page.list("Limits", limits);
     let (verdict, why) = wording::verdict(run);
@@ -151,9 +155,19 @@ fn place(func: &str, location: Option<String>) -> String {
     location.map_or_else(|| code(func), |location| format!("{} at {}", code(func), code(&location)))
 }
 
+/// Prose in which commands are code.
+fn instruction(outside: &str) -> String {
+    let pieces = wording::commands(outside.trim()).into_iter();
+    pieces.map(|(piece, is_command)| if is_command { code(piece) } else { escaped(piece) }).collect()
+}
+
 /// Outside text as prose, wherever in a line it stands.
 fn text(outside: &str) -> String {
-    let (outside, mut escaped) = (clip(outside.trim(), LONGEST_TEXT), String::new());
+    escaped(outside.trim())
+}
+
+fn escaped(outside: &str) -> String {
+    let (outside, mut escaped) = (clip(outside, LONGEST_TEXT), String::new());
     let outside = printable(&outside);
     for (at, c) in outside.char_indices() {
         let ends_list_mark = || {

@@ -187,6 +187,7 @@ pub(crate) fn side(comparison: &Comparison, side: &ComparedProfile) -> String {
 pub(crate) fn changes_legend(comparison: &Comparison) -> String {
     let noun = cost_noun(comparison.kind);
     let costs = match comparison.measure {
+        _ if comparison.counts_samples() => "samples per second".into(),
         Measure::PerSecond => format!("{noun} per second"),
         Measure::Amount => format!("the {noun} held"),
         Measure::Share => format!("shares of the {noun}"),
@@ -195,7 +196,7 @@ pub(crate) fn changes_legend(comparison: &Comparison) -> String {
     if comparison.changes.is_empty() {
         return format!("Compared {costs}: {within} within noise.");
     }
-    format!("Costs are {costs}; a change is in percent of the whole before. {within} within noise.")
+    format!("Costs are {costs}. Changes are in percent of the earlier total. {within} stayed within noise.")
 }
 
 /// A moment for a document, whose reader may be anywhere at any time.
@@ -205,6 +206,20 @@ pub(crate) fn moment(then: Timestamp) -> String {
 
 pub(crate) fn date(then: Timestamp) -> String {
     then.strftime("%-d %B %Y").to_string()
+}
+
+/// An instruction as (text, whether it is a command). Backticks around anything else stay in the text.
+pub(crate) fn commands(instruction: &str) -> Vec<(&str, bool)> {
+    let pieces: Vec<_> = instruction.split('`').zip([false, true].into_iter().cycle()).collect();
+    let is_plain = |command: &str| {
+        !command.is_empty() && command.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:=,()".contains(c))
+    };
+    let reads_well = pieces.iter().all(|(text, is_command)| !is_command || is_plain(text));
+    if pieces.len() % 2 == 1 && reads_well && !instruction.contains("``") {
+        pieces
+    } else {
+        vec![(instruction, false)]
+    }
 }
 
 /// `profile failed`.

@@ -10,8 +10,8 @@ use super::{is_fall, is_rise};
 const WITNESS_SAMPLES: f64 = 5.0;
 /// A function that is the only witness must also have this share of both.
 const LONE_WITNESS_SHARE: f64 = 0.02;
-/// Factors this close are one.
-const ALIKE: f64 = 1.25;
+/// Factors this close are one: a loop that turns faster also finds its caches warmer.
+const ALIKE: f64 = 1.5;
 
 /// Marks the rises that the falls explain, or the reverse. Where neither is shown, both stand.
 pub(super) fn mark(costs: &Costs, movements: &mut [Option<Movement>]) {

@@ -1,6 +1,6 @@
 //! A comparison in words.
 
-use monitor_model::{Comparison, Measure, Movement, Outcome, ProfileKind, Unit, clip};
+use monitor_model::{Comparison, Measure, Movement, Outcome, ProfileKind, clip};
 
 const NAME_LENGTH: usize = 120;
 /// With fewer samples, only a large change clears the noise.
@@ -18,8 +18,13 @@ pub(super) fn noun(kind: ProfileKind) -> &'static str {
     }
 }
 
+fn cost_text(comparison: &Comparison, cost: f64) -> String {
+    let text = comparison.cost_text(cost);
+    if comparison.counts_samples() { text.replace("/s", " samples/s") } else { text }
+}
+
 pub(super) fn summary(comparison: &Comparison) -> String {
-    let (noun, cost) = (noun(comparison.kind), |cost| comparison.cost_text(cost));
+    let (noun, cost) = (noun(comparison.kind), |cost| cost_text(comparison, cost));
     let Some(first) = comparison.changes.first() else {
         let (before, after) = (cost(comparison.before.cost), cost(comparison.after.cost));
         return match comparison.outcome {
@@ -28,10 +33,11 @@ pub(super) fn summary(comparison: &Comparison) -> String {
         };
     };
     let (name, before, after) = (clip(&first.func, NAME_LENGTH), cost(first.before), cost(first.after));
-    let of = if comparison.measure == Measure::Share { "of the" } else { "of" };
-    let of = if comparison.measure == Measure::Amount && comparison.unit == Unit::Count { "" } else { of };
-    let noun = format!("{of} {noun}");
-    let noun = noun.trim_start();
+    let noun = match (comparison.measure, comparison.kind) {
+        (Measure::Share, _) => format!("of the {noun}"),
+        (_, ProfileKind::Tasks) => noun.to_owned(),
+        _ => format!("of {noun}"),
+    };
     let lead = match first.movement {
         Movement::Vanished => format!("{name} is gone: it took {before} {noun}"),
         Movement::Appeared => format!("{name} is new: it takes {after} {noun}"),
@@ -58,9 +64,7 @@ pub(super) fn notes(comparison: &Comparison, whole_is_steady: bool) -> Vec<Strin
         };
         notes.push(format!("{why}, so a change that is alike for every function cannot be seen"));
     }
-    if (comparison.measure, comparison.kind, comparison.unit)
-        == (Measure::PerSecond, ProfileKind::Cpu, Unit::Count)
-    {
+    if comparison.counts_samples() {
         notes.push("costs are samples, which compare only if both were taken at one rate".into());
     }
     if comparison.changes.iter().any(|change| change.movement == Movement::Displaced) {
@@ -79,7 +83,7 @@ pub(super) fn notes(comparison: &Comparison, whole_is_steady: bool) -> Vec<Strin
     }
     let [before, after] = sides.map(|side| side.cost);
     if whole_is_steady && before.max(after) > NOTICEABLE * before.min(after) {
-        let [before, after] = [before, after].map(|cost| comparison.cost_text(cost));
+        let [before, after] = [before, after].map(|cost| cost_text(comparison, cost));
         notes.push(format!(
             "the whole went from {before} to {after} with every function alike, \
              which the load on the machine can also cause"

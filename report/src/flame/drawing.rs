@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
+use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{self, Direction, Options, TextTruncateDirection};
 use maud::html;
 use monitor_model::{Profile, Unit, bytes_text, clip, count_text};
@@ -17,6 +17,7 @@ use crate::Error;
 /// inferno counts in whole numbers. This many make the root.
 const WHOLE: f64 = 1e9;
 const ROW: usize = 20;
+const WHITE: Color = Color { r: 255, g: 255, b: 255 };
 /// The characters that fit inferno's default width. Scripts fit the names again, to the real one.
 const COLUMNS: f64 = 150.0;
 
@@ -89,9 +90,10 @@ fn draw(tree: &Tree, title: &str, omissions: Option<&str>) -> std::io::Result<St
     let mut options = Options::default();
     options.title = title.into();
     options.subtitle = Some(format!("Red: the culprit. Amber: your code. {}", omissions.unwrap_or_default()));
+    options.stroke_color = StrokeColor::Color(WHITE);
     options.direction = Direction::Inverted;
     options.text_truncate_direction = TextTruncateDirection::Right;
-    options.bgcolors = Some(BackgroundColor::Flat(Color { r: 255, g: 255, b: 255 }));
+    options.bgcolors = Some(BackgroundColor::Flat(WHITE));
     (options.frame_height, options.min_width, options.palette_map) = (ROW, 0.0, Some(&mut palette));
     let mut svg = Vec::new();
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)?;

@@ -9,8 +9,8 @@ use monitor_model::Profile;
 use super::Label;
 
 const MOST_BOXES: usize = 4_000;
-/// Bounds the page when names are long. Escaping can make them five times longer, and they are written twice.
-const MOST_LABEL_BYTES: usize = 400_000;
+/// Bounds the page when names are long. Escaping can make them six times longer.
+const MOST_LABEL_BYTES: usize = 250_000;
 /// A deep stack keeps this many outer frames, and this many inner ones.
 const OUTER: u32 = 40;
 const INNER: u32 = 80;

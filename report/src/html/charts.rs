@@ -55,7 +55,10 @@ fn chart(name: &str, points: &[(f64, f64)], text: fn(f64) -> String) -> Markup {
         format!("{:.1},{:.1} ", 100.0 * across, 99.0 - 90.0 * (value / peak.max(f64::MIN_POSITIVE)))
     };
     let line: String = points.iter().map(position).collect();
-    let about = format!("from {}, peak {}", text(first), text(peak));
+    let about = match points.iter().all(|(_, value)| text(*value) == text(peak)) {
+        true => "steady".into(),
+        false => format!("from {}, peak {}", text(first), text(peak)),
+    };
     html! {
         figure {
             figcaption { (name) strong { (text(last)) } }

@@ -70,14 +70,14 @@ fn changes(comparison: &Comparison) -> Markup {
     html! {
         .scroll tabindex="0" role="region" aria-label="Functions by change" {
             table.wide.changes {
-                tr { th.number { "Change" } th { "Function" } th.number { "Before" } th.number { "After" } th { "Movement" } }
+                tr { th.number { "Change" } th { "Function" } th.number { "Before" } th.number { "After" } th.number { "Movement" } }
                 @for change in &comparison.changes {
                     tr class=(role(change.movement).class()) {
                         td.number.change { (format!("{:+.1}%", change.change)) }
                         td { (place(&change.func, wording::location(change.file.as_deref(), change.line))) }
                         td.number { (comparison.cost_text(change.before)) }
                         td.number { (comparison.cost_text(change.after)) }
-                        td { (wording::movement(change)) }
+                        td.number { (wording::movement(change)) }
                     }
                 }
             }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use monitor_model::{Finding, Investigation, Novelty, Symptom, clip};
 
-use super::{list, place, text};
+use super::{instruction, list, place, text};
 use crate::wording;
 
 const LONGEST_LINE: usize = 300;
@@ -36,7 +36,7 @@ pub(super) fn header(run: &Investigation) -> Markup {
         @if let Some(advice) = &finding.advice {
             aside.advice {
                 p { strong { "Trap" } span { (text(&advice.trap)) } }
-                p { strong { "Fix" } span { (text(&advice.fix)) } }
+                p { strong { "Fix" } span { (instruction(&advice.fix)) } }
             }
         }
     }

@@ -13,7 +13,7 @@ pub(super) fn flame_graph(heading: &str, about: &str, drawing: &Drawing, legend:
                 ul.legend { @for (role, meaning) in legend { li class=(role.class()) { (meaning) } } }
                 .controls hidden {
                     output {}
-                    input type="search" placeholder="Search functions and files" aria-label="Search the flame graph";
+                    input type="search" placeholder="Search" aria-label="Search the flame graph";
                     button.reset type="button" { "Reset zoom" }
                 }
             }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use monitor_model::{Dossier, Investigation, IssueHistory, bytes_text, count_text};
 
 use super::flame_graph::flame_graph;
-use super::{charts, finding, list, page, text};
+use super::{charts, finding, instruction, list, page, text};
 use crate::flame::{self, Role};
 use crate::{Error, wording};
 
@@ -67,7 +67,7 @@ fn limits(run: &Investigation) -> Markup {
                     @for (step, limitation) in wording::limited_steps(run) {
                         li {
                             strong { (wording::step_state(step)) ": " } (text(&limitation.message))
-                            p.note { (text(&limitation.recovery)) }
+                            p.note { (instruction(&limitation.recovery)) }
                         }
                     }
                 }

@@ -67,7 +67,7 @@ impl Terminal {
         let (mut page, issue) = (self.page(), &detail.issue);
         what_and_where(&mut page, issue.symptom, &issue.service, &issue.id, issue.culprit.as_ref());
         let times = wording::times_seen(issue, |then| wording::day_from(&self.now, then));
-        let last = if issue.occurrence_count == 1 { "" } else { "last " };
+        let last = if issue.occurrence_count == 1 { "" } else { "most recently " };
         let seen = format!(", {times}, {last}{}", wording::ago(&self.now, issue.last_seen));
         page.line(&[(PLAIN, "  "), status(issue), (PLAIN, &seen)]);
         page.gap();
