@@ -1,4 +1,5 @@
-//! Evidence bundles: written atomically, verified whenever they are opened, and expired on request.
+//! Evidence bundles: written atomically, verified whenever they are opened, and expired on request. An
+//! [`Archive`] keeps them in a folder, and a [`SharedArchive`] in S3.
 //!
 //! ```
 //! use monitor_evidence::{Archive, NewBundle, Trigger};
@@ -25,6 +26,7 @@ mod folder;
 mod limits;
 mod manifest;
 mod reference;
+mod shared;
 mod staging;
 mod transfer;
 mod ttl;
@@ -37,4 +39,5 @@ pub use expiry::ExpiredBundle;
 pub use limits::{MAX_BUNDLE_BYTES, MAX_FILE_BYTES, MAX_FILES, MAX_MANIFEST_BYTES};
 pub use manifest::{DeclaredFile, Manifest, NewBundle, Trigger};
 pub use reference::denotes_bundle;
+pub use shared::{Bucket, Hold, SharedArchive, SharedError};
 pub use ttl::{Ttl, TtlError};

@@ -55,10 +55,7 @@ impl Archive {
         if let Some(stash_id) = text.strip_prefix(COPY_URI_PREFIX) {
             return self.id_of_copy(stash_id)?.ok_or_else(|| self.not_found(reference));
         }
-        let digits = text.strip_prefix(INCIDENT_URI_PREFIX).unwrap_or(text).to_ascii_lowercase();
-        if !is_hex(&digits) {
-            return Err(self.not_found(reference));
-        }
+        let digits = digits_of(text).ok_or_else(|| self.not_found(reference))?;
         if let Some(id) = digits.get(..ID_DIGITS) {
             let slot = self.slot(id);
             let stored = slot.try_exists().map_err(failed("read", &slot))?;
@@ -91,6 +88,13 @@ impl Archive {
         let id = folder.parent()?.file_name()?.to_str().filter(|name| is_id(name))?;
         (self.slot(id).join(BUNDLE_FOLDER).canonicalize().ok()? == folder).then(|| id.to_owned())
     }
+}
+
+/// The start of a tree hash, from a bundle's URI or from bare digits.
+pub(crate) fn digits_of(reference: &str) -> Option<String> {
+    let text = reference.trim();
+    Some(text.strip_prefix(INCIDENT_URI_PREFIX).unwrap_or(text).to_ascii_lowercase())
+        .filter(|digits| is_hex(digits))
 }
 
 fn is_hex(text: &str) -> bool {

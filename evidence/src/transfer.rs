@@ -13,7 +13,7 @@ use crate::manifest::Contents;
 use crate::{Bundle, Error, Flaw, MAX_BUNDLE_BYTES, MAX_FILES};
 
 /// A full bundle, with room for the headers and padding of tar and gzip.
-const MAX_STREAM_BYTES: u64 = MAX_BUNDLE_BYTES + (1 << 20);
+pub(crate) const MAX_STREAM_BYTES: u64 = MAX_BUNDLE_BYTES + (1 << 20);
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 impl Bundle {

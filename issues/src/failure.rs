@@ -1,6 +1,7 @@
 //! A failure inside a transaction, before it is put in the user's terms.
 
 use std::io;
+use std::time::Duration;
 
 use crate::Error;
 
@@ -9,6 +10,12 @@ use crate::Error;
 pub(crate) enum Failure {
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Postgres(#[from] tokio_postgres::Error),
+    #[error("no answer within {:.1} s", .0.as_secs_f64())]
+    Silence(Duration),
+    #[error("{0}")]
+    Login(String),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]

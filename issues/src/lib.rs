@@ -1,6 +1,7 @@
 //! Issues and their occurrences: which fault an occurrence belongs to, and what it does to the fault's life.
 //!
-//! The rules are pure functions in `rules`; `tables` only loads and saves what they work on.
+//! The rules are pure functions in `rules`; `tables` only loads and saves what they work on, in an SQLite
+//! file or in PostgreSQL.
 //!
 //! ```
 //! use monitor_issues::{NewOccurrence, Store};
@@ -17,11 +18,14 @@
 //! ```
 
 mod alerts;
+mod database;
 mod error;
 mod failure;
 mod history;
+mod merge;
 mod occurrence;
 mod outbox;
+mod postgres;
 mod query;
 mod rules;
 mod sqlite;
@@ -31,8 +35,10 @@ mod tables;
 pub use alerts::MAX_ALERTS;
 pub use error::Error;
 pub use history::{MAX_BUCKETS, MAX_SIGHTINGS};
+pub use merge::Merged;
 pub use monitor_model::{Bucket, IssueDetail, IssueHistory, IssuePage, Sighting, StatusChange};
 pub use occurrence::{NewOccurrence, Recorded};
 pub use outbox::{EventKind, IssueEvent, MAX_EVENTS};
+pub use postgres::Server;
 pub use query::{IssueQuery, MAX_LIMIT};
 pub use store::Store;

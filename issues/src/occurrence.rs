@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use monitor_model::{EvidenceRef, Finding, Issue, Novelty, Occurrence, OccurrenceRun, RunContext};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::rules::{evidence, ids};
@@ -13,7 +13,7 @@ use crate::rules::{evidence, ids};
 const MAX_SYMBOLS: usize = 10;
 
 /// A sighting of a fault, to be recorded.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewOccurrence {
     /// What identifies the fault: 64 hex digits.
     pub fingerprint: String,
@@ -85,8 +85,8 @@ impl NewOccurrence {
         }
     }
 
-    /// Refuses what would group wrongly, and mends what could not be read back.
-    pub(crate) fn checked(mut self) -> Result<Self, Error> {
+    /// Refuses what would group wrongly, and mends what could not be read back. Recording does it too.
+    pub fn checked(mut self) -> Result<Self, Error> {
         let invalid = |reason| Err(Error::InvalidOccurrence { reason });
         if self.capture_id.is_empty() {
             return invalid("it has no capture id".to_owned());

@@ -6,20 +6,22 @@ use std::time::Duration;
 use jiff::Timestamp;
 use monitor_model::{Issue, IssueStatus, Novelty};
 
+use crate::database::Database;
 use crate::failure::Failure;
 use crate::history::empty_buckets;
 use crate::outbox::{Change, EventKind};
 use crate::query::MAX_TEXT_CHARS;
 use crate::rules::grouping::{self, Known};
 use crate::rules::{evidence, ids, lifecycle};
-use crate::sqlite::Database;
-use crate::tables::{Facet, Tables};
+use crate::tables::Tables;
 use crate::{
-    Error, IssueDetail, IssueHistory, IssuePage, IssueQuery, MAX_LIMIT, MAX_SIGHTINGS, NewOccurrence,
-    Recorded, StatusChange,
+    Error, IssueDetail, IssueHistory, IssuePage, IssueQuery, MAX_LIMIT, NewOccurrence, Recorded, StatusChange,
 };
+use crate::{Server, postgres, sqlite};
 
-/// A connection to the issue store. Any number of them, in any number of processes, can share one file.
+/// A connection to the issue store. Any number of them, in any number of processes, can share one store.
+///
+/// After a connection to PostgreSQL breaks, the next call makes a new one.
 #[derive(Debug)]
 pub struct Store {
     pub(crate) database: Database,
@@ -28,12 +30,35 @@ pub struct Store {
 impl Store {
     /// Opens the store, creating or migrating it as needed. A file that is something else is never changed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Database::open(path.as_ref()).map(|database| Self { database })
+        sqlite::Database::open(path.as_ref()).map(Self::in_file)
     }
 
     /// Opens the store if there is one, and creates nothing if there is not.
     pub fn open_existing(path: impl AsRef<Path>) -> Result<Option<Self>, Error> {
-        Ok(Database::open_existing(path.as_ref())?.map(|database| Self { database }))
+        Ok(sqlite::Database::open_existing(path.as_ref())?.map(Self::in_file))
+    }
+
+    /// Connects to the store in a PostgreSQL database, creating or migrating its schema as needed.
+    pub fn connect(server: &Server) -> Result<Self, Error> {
+        postgres::Database::open(server).map(Self::on_server)
+    }
+
+    /// Connects, and creates nothing. `None` means that the database answered and has no store yet.
+    pub fn connect_existing(server: &Server) -> Result<Option<Self>, Error> {
+        Ok(postgres::Database::open_existing(server)?.map(Self::on_server))
+    }
+
+    fn in_file(database: sqlite::Database) -> Self {
+        Self { database: Database::Sqlite(database) }
+    }
+
+    fn on_server(database: postgres::Database) -> Self {
+        Self { database: Database::Postgres(Box::new(database)) }
+    }
+
+    /// Takes the writers' lock and runs a write that changes no row: what fails here would fail a recording.
+    pub fn check_writable(&self) -> Result<(), Error> {
+        self.database.write(|tables| tables.touch())
     }
 
     /// Records an occurrence and updates its issue. A capture that was recorded before changes nothing,
@@ -120,26 +145,26 @@ impl Store {
         buckets: usize,
         span: Duration,
     ) -> Result<IssueHistory, Error> {
-        self.database.read(|tables| {
-            let issue = find_issue(tables, id)?;
-            let mut history =
-                IssueHistory { buckets: empty_buckets(now, buckets, span), ..Default::default() };
-            for bucket in &mut history.buckets {
-                if bucket.end >= issue.first_seen && bucket.start < issue.last_seen {
-                    bucket.count = tables.count_between(&issue.id, bucket.start, bucket.end)?;
-                }
-            }
-            for (facet, sightings) in [
-                (Facet::Release, &mut history.releases),
-                (Facet::Host, &mut history.hosts),
-                (Facet::Environment, &mut history.environments),
-            ] {
-                *sightings = tables.sightings(&issue.id, facet, MAX_SIGHTINGS + 1)?;
-                history.truncated |= sightings.len() > MAX_SIGHTINGS;
-                sightings.truncate(MAX_SIGHTINGS);
-            }
-            Ok(history)
-        })
+        self.database
+            .read(|tables| tables.history(&find_issue(tables, id)?, empty_buckets(now, buckets, span)))
+    }
+
+    /// The [`history`](Self::history) of each of the issues that a list returned, in far fewer round trips.
+    pub fn histories(
+        &self,
+        issues: &[Issue],
+        now: Timestamp,
+        buckets: usize,
+        span: Duration,
+    ) -> Result<Vec<IssueHistory>, Error> {
+        let buckets = empty_buckets(now, buckets, span);
+        self.database
+            .read(|tables| issues.iter().map(|issue| tables.history(issue, buckets.clone())).collect())
+    }
+
+    /// Whether a bundle is the first or the latest live evidence of an open issue.
+    pub fn keeps_evidence(&self, tree_hash: &str) -> Result<bool, Error> {
+        self.database.read(|tables| Ok(tables.standings(tree_hash)?.iter().any(evidence::is_kept)))
     }
 
     /// The issue of the first occurrence to cite a bundle, also after the bundle has expired.

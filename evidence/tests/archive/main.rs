@@ -1,22 +1,43 @@
-//! The archive, driven through its public API on real folders.
+//! The archive, driven through its public API on real folders and a real S3 server.
 #![allow(clippy::unwrap_used)]
 
+mod both;
 mod damage;
 mod faults;
 mod keeping;
+mod shared;
 mod transfer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
-use monitor_evidence::{Archive, NewBundle, Trigger};
+use monitor_evidence::{Archive, Bucket, Bundle, NewBundle, SharedArchive, SharedError, Trigger};
+use monitor_model::Window;
+use monitor_test_servers::S3;
 use tempfile::TempDir;
+
+const PATIENCE: Duration = Duration::from_secs(120);
 
 fn archive() -> (TempDir, Archive) {
     let home = tempfile::tempdir().unwrap();
     let archive = Archive::at(home.path().join("state/monitor/incidents"));
     (home, archive)
+}
+
+/// The first of a variable's values counts.
+fn bucket(url: &str, variables: &[(&str, String)]) -> Result<Bucket, SharedError> {
+    Bucket::from_url(url, |name| Some(variables.iter().find(|(key, _)| *key == name)?.1.clone()), false)
+}
+
+fn shared_at(s3: &S3, url: &str) -> SharedArchive {
+    SharedArchive::open(&bucket(url, &s3.variables()).unwrap(), PATIENCE, &Window::endless()).unwrap()
+}
+
+fn made(new: NewBundle) -> Bundle {
+    let (_home, archive) = archive();
+    archive.open(&archive.write(new).unwrap().uri).unwrap()
 }
 
 fn at(second: i64) -> Timestamp {

@@ -34,12 +34,10 @@ impl Database {
         Ok(connection.map(|connection| Self { connection, path }))
     }
 
-    /// Runs `work` on one unchanging view of the store. It waits for no writer.
     pub(crate) fn read<T>(&self, work: impl FnOnce(&Tables) -> Result<T, Failure>) -> Result<T, Error> {
         self.transact(TransactionBehavior::Deferred, work).map_err(|failure| failure.at(&self.path))
     }
 
-    /// Runs `work` as the only writer, and keeps all of its changes or none.
     pub(crate) fn write<T>(&self, work: impl FnOnce(&Tables) -> Result<T, Failure>) -> Result<T, Error> {
         self.transact(TransactionBehavior::Immediate, |tables| {
             // A newer monitor may have migrated the store since it was opened.

@@ -21,7 +21,9 @@ impl Failure {
             Self::NewerSchema(found) => Error::NewerSchema { path, found, supported: schema::VERSION },
             Self::Damage(_) | Self::Json(_) => Error::Damaged { path, cause },
             _ if self.is_full() => Error::Full { path },
-            Self::Io(_) => Error::Unavailable { path, cause },
+            Self::Io(_) | Self::Postgres(_) | Self::Silence(_) | Self::Login(_) => {
+                Error::Unavailable { path, cause }
+            }
             Self::Sqlite(error) => match error.sqlite_error_code() {
                 Some(ErrorCode::NotADatabase) => Error::Foreign { path, cause: NOT_SQLITE },
                 Some(ErrorCode::DatabaseBusy) => Error::Busy { path, seconds: LOCK_WAIT.as_secs() },

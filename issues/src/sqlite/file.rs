@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::failure::NOT_SQLITE;
-use crate::Error;
 use crate::failure::Failure;
+use crate::{Error, Server};
 
 /// Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's too. So only the
 /// creator opens the file itself, and no other thread sees the file until it has closed it.
@@ -16,7 +16,7 @@ static CREATING: Mutex<()> = Mutex::new(());
 
 /// An absolute path, so that SQLite cannot take it for `:memory:` or a `file:` URI.
 pub(super) fn absolute(path: &Path) -> Result<PathBuf, Error> {
-    if path.to_string_lossy().split_once("://").is_some_and(|(scheme, _)| !scheme.contains('/')) {
+    if Server::is_url(&path.to_string_lossy()) {
         return Err(Error::NotAPath);
     }
     std::path::absolute(path).map_err(|cause| Failure::from(cause).at(path))

@@ -1,17 +1,17 @@
 //! The running totals behind an issue's history, and the table `places`.
 
 use jiff::Timestamp;
-use monitor_model::Occurrence;
+use monitor_model::{Issue, Occurrence};
 
-use super::{Tables, folded, label, nanoseconds};
-use crate::Sighting;
+use super::{Row, Statement, Tables, Value, folded, label, nanoseconds};
 use crate::failure::Failure;
+use crate::{Bucket, IssueHistory, MAX_SIGHTINGS, Sighting};
 
 const HOUR: i64 = 3_600_000_000_000;
 
 /// A label by which occurrences are counted.
 #[derive(Clone, Copy)]
-pub(crate) enum Facet {
+enum Facet {
     Release,
     Host,
     Environment,
@@ -66,49 +66,63 @@ impl Tables<'_> {
         )
     }
 
-    /// The occurrences after `start`, up to and including `end`. Only the hours at the two ends are counted
-    /// row by row.
-    pub(crate) fn count_between(
-        &self,
-        issue_id: &str,
-        start: Timestamp,
-        end: Timestamp,
-    ) -> Result<u64, Failure> {
-        let rows = |after: &str, until: &str| {
-            format!(
-                "(SELECT count(*) FROM occurrences
-                  WHERE issue_id = ?1 AND observed_at > {after} AND observed_at <= {until})"
-            )
-        };
-        let (start, end) = (nanoseconds(start), nanoseconds(end));
-        let whole = start.div_euclid(HOUR) + 1..end.div_euclid(HOUR);
-        let mut values = vec![issue_id.into(), start.into(), end.into()];
-        if whole.is_empty() {
-            return self.number(&format!("SELECT {}", rows("?2", "?3")), &values);
-        }
-        values.extend([whole.start * HOUR - 1, whole.end * HOUR - 1, whole.start, whole.end].map(Into::into));
-        let sql = format!(
-            "SELECT {} + {} + CAST(coalesce(sum(count), 0) AS BIGINT) FROM hourly_counts
-             WHERE issue_id = ?1 AND hour >= ?6 AND hour < ?7",
-            rows("?2", "?4"),
-            rows("?5", "?3"),
-        );
-        self.number(&sql, &values)
-    }
+    /// Counts the issue's occurrences in each of `buckets`, and by each facet.
+    pub(crate) fn history(&self, issue: &Issue, mut buckets: Vec<Bucket>) -> Result<IssueHistory, Failure> {
+        let in_its_life =
+            |bucket: &&mut Bucket| bucket.end >= issue.first_seen && bucket.start < issue.last_seen;
+        let counted: Vec<_> = buckets.iter_mut().filter(in_its_life).collect();
+        let counts = counted.iter().map(|bucket| count_between(&issue.id, bucket.start, bucket.end));
+        let queries = Facet::ALL.map(|facet| sightings(&issue.id, facet)).into_iter().chain(counts);
+        let mut answers = self.0.query_each(queries.collect())?.into_iter();
 
-    pub(crate) fn sightings(
-        &self,
-        issue_id: &str,
-        facet: Facet,
-        limit: usize,
-    ) -> Result<Vec<Sighting>, Failure> {
-        let sql = format!(
-            "SELECT name, count, first_seen, last_seen FROM sightings WHERE issue_id = ?1 AND facet = ?2
-             ORDER BY last_seen DESC, name DESC LIMIT {limit}"
-        );
-        self.rows(&sql, &[issue_id.into(), facet.as_str().into()], |row| {
-            let name = row.text(0)?.to_owned();
-            Ok(Sighting { name, count: row.count(1)?, first_seen: row.time(2)?, last_seen: row.time(3)? })
-        })
+        let mut history = IssueHistory::default();
+        let lists = [&mut history.releases, &mut history.hosts, &mut history.environments];
+        for (list, rows) in lists.into_iter().zip(&mut answers) {
+            history.truncated |= rows.len() > MAX_SIGHTINGS;
+            *list = rows.iter().take(MAX_SIGHTINGS).map(sighting).collect::<Result<_, _>>()?;
+        }
+        for (bucket, row) in counted.into_iter().zip(answers.flatten()) {
+            bucket.count = row.count(0)?;
+        }
+        Ok(IssueHistory { buckets, ..history })
     }
+}
+
+/// The occurrences after `start`, up to and including `end`. Only the hours at the two ends are counted row by row.
+fn count_between(issue_id: &str, start: Timestamp, end: Timestamp) -> Statement {
+    let rows = |after: &str, until: &str| {
+        format!(
+            "(SELECT count(*) FROM occurrences
+              WHERE issue_id = ?1 AND observed_at > {after} AND observed_at <= {until})"
+        )
+    };
+    let (start, end) = (nanoseconds(start), nanoseconds(end));
+    let whole = start.div_euclid(HOUR) + 1..end.div_euclid(HOUR);
+    let mut values = vec![issue_id.into(), start.into(), end.into()];
+    if whole.is_empty() {
+        return (format!("SELECT {}", rows("?2", "?3")), values);
+    }
+    values.extend([whole.start * HOUR - 1, whole.end * HOUR - 1, whole.start, whole.end].map(Value::from));
+    let sql = format!(
+        "SELECT {} + {} + CAST(coalesce(sum(count), 0) AS BIGINT) FROM hourly_counts
+         WHERE issue_id = ?1 AND hour >= ?6 AND hour < ?7",
+        rows("?2", "?4"),
+        rows("?5", "?3"),
+    );
+    (sql, values)
+}
+
+/// One more than are shown, to tell whether there are more.
+fn sightings(issue_id: &str, facet: Facet) -> Statement {
+    let sql = format!(
+        "SELECT name, count, first_seen, last_seen FROM sightings WHERE issue_id = ?1 AND facet = ?2
+         ORDER BY last_seen DESC, name DESC LIMIT {}",
+        MAX_SIGHTINGS + 1
+    );
+    (sql, vec![issue_id.into(), facet.as_str().into()])
+}
+
+fn sighting(row: &Row) -> Result<Sighting, Failure> {
+    let name = row.text(0)?.to_owned();
+    Ok(Sighting { name, count: row.count(1)?, first_seen: row.time(2)?, last_seen: row.time(3)? })
 }

@@ -55,6 +55,18 @@ impl Tables<'_> {
         )
     }
 
+    /// Saves a tie unless the fingerprint has one.
+    pub(crate) fn offer_tie(&self, fingerprint: &str, issue_id: &str) -> Result<(), Failure> {
+        let sql = "INSERT INTO ties (fingerprint, issue_id) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+        self.execute(sql, &[fingerprint.into(), issue_id.into()])
+    }
+
+    /// The fingerprints whose last near tie went to an issue.
+    pub(crate) fn ties_of(&self, issue_id: &str) -> Result<Vec<String>, Failure> {
+        let sql = "SELECT fingerprint FROM ties WHERE issue_id = ?1";
+        self.rows(sql, &[issue_id.into()], |row| row.text(0).map(str::to_owned))
+    }
+
     fn count_issue(&self, issue: &Issue, status: IssueStatus, change: i64) -> Result<(), Failure> {
         self.execute(
             "INSERT INTO issue_counts (project, service, status, count) VALUES (?1, ?2, ?3, ?4)

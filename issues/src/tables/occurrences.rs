@@ -10,18 +10,19 @@ use crate::rules::evidence::Standing;
 pub(crate) struct Stored {
     /// The capture's id as a label.
     capture: String,
+    seq: i64,
     pub(crate) occurrence: Occurrence,
 }
 
 impl Stored {
     fn read(row: &Row) -> Result<Self, Failure> {
-        Ok(Self { occurrence: row.record(0)?, capture: row.text(1)?.to_owned() })
+        Ok(Self { occurrence: row.record(0)?, capture: row.text(1)?.to_owned(), seq: row.integer(2)? })
     }
 }
 
 impl Tables<'_> {
     pub(crate) fn occurrence_of_capture(&self, capture_id: &str) -> Result<Option<Stored>, Failure> {
-        let sql = "SELECT record, capture_id FROM occurrences WHERE capture_id = ?1";
+        let sql = "SELECT record, capture_id, seq FROM occurrences WHERE capture_id = ?1";
         Ok(self.rows(sql, &[label(capture_id)], Stored::read)?.pop())
     }
 
@@ -40,6 +41,36 @@ impl Tables<'_> {
         self.insert_occurrence(&label(capture_id), occurrence)
     }
 
+    /// An issue's next occurrences, oldest first.
+    pub(crate) fn occurrences_after(
+        &self,
+        issue_id: &str,
+        previous: Option<&Stored>,
+        limit: usize,
+    ) -> Result<Vec<Stored>, Failure> {
+        let (time, seq) =
+            previous.map_or((i64::MIN.into(), 0), |last| (last.occurrence.observed_at.into(), last.seq));
+        let sql = format!(
+            "SELECT record, capture_id, seq FROM occurrences WHERE issue_id = ?1 AND (observed_at, seq) > (?2, ?3)
+             ORDER BY observed_at, seq LIMIT {limit}"
+        );
+        self.rows(&sql, &[issue_id.into(), time, seq.into()], Stored::read)
+    }
+
+    /// Those of another store's occurrences whose capture this one lacks.
+    pub(crate) fn not_yet_stored<'a>(&self, batch: &'a [Stored]) -> Result<Vec<&'a Stored>, Failure> {
+        let parameters: Vec<_> = (1..=batch.len()).map(|number| format!("?{number}")).collect();
+        let sql =
+            format!("SELECT capture_id FROM occurrences WHERE capture_id IN ({})", parameters.join(", "));
+        let captures: Vec<_> = batch.iter().map(|stored| Value::from(&stored.capture)).collect();
+        let known = self.rows(&sql, &captures, |row| row.text(0).map(str::to_owned))?;
+        Ok(batch.iter().filter(|stored| !known.contains(&stored.capture)).collect())
+    }
+
+    pub(crate) fn copy_occurrence(&self, stored: &Stored) -> Result<(), Failure> {
+        self.insert_occurrence(&Value::from(&stored.capture), &stored.occurrence)
+    }
+
     pub(crate) fn update_evidence(&self, stored: &Stored) -> Result<(), Failure> {
         let capture = Value::from(&stored.capture);
         let values = [capture.clone(), Value::record(&stored.occurrence)?];
@@ -49,7 +80,7 @@ impl Tables<'_> {
 
     pub(crate) fn occurrences_citing(&self, tree_hash: &str) -> Result<Vec<Stored>, Failure> {
         let sql =
-            "SELECT record, capture_id FROM citations JOIN occurrences USING (seq) WHERE tree_hash = ?1";
+            "SELECT record, capture_id, seq FROM citations JOIN occurrences USING (seq) WHERE tree_hash = ?1";
         self.rows(sql, &[label(tree_hash)], Stored::read)
     }
 

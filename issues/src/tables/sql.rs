@@ -12,7 +12,14 @@ pub(crate) trait Transaction {
     fn execute(&self, sql: &str, values: &[Value]) -> Result<(), Failure>;
 
     fn query(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>, Failure>;
+
+    /// The rows of each query, in one round trip where the database has those.
+    fn query_each(&self, queries: Vec<Statement>) -> Result<Vec<Vec<Row>>, Failure> {
+        queries.iter().map(|(sql, values)| self.query(sql, values)).collect()
+    }
 }
+
+pub(crate) type Statement = (String, Vec<Value>);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {

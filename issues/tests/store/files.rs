@@ -79,8 +79,11 @@ fn a_store_of_version_1_opens_whole() {
     let home = tempfile::tempdir().unwrap();
     let path = home.path().join("issues.db");
     fs::write(&path, VERSION_1).unwrap();
-    let store = Store::open_existing(&path).unwrap().unwrap();
+    assert_version_1(&Store::open_existing(&path).unwrap().unwrap());
+}
 
+/// Both fixtures hold the same history.
+pub(crate) fn assert_version_1(store: &Store) {
     let page = store.list(&IssueQuery::default()).unwrap();
     let details: Vec<_> = page.issues.iter().map(|issue| store.show(&issue.id, 200).unwrap()).collect();
     let expected: serde_json::Value = serde_json::from_str(include_str!("../fixtures/v1.json")).unwrap();

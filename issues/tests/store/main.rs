@@ -1,4 +1,4 @@
-//! The store, driven through its public API on real files.
+//! The store, driven through its public API on real files and a real PostgreSQL.
 #![allow(clippy::unwrap_used)]
 
 /// Makes a test of each function that takes a store.
@@ -7,29 +7,51 @@ macro_rules! on_both_databases {
         mod on_sqlite {
             $(#[test] fn $test() { super::$test(&crate::file_store().1) })+
         }
+        mod on_postgres {
+            $(#[test] fn $test() { crate::server_store().inspect(super::$test); })+
+        }
     };
 }
 
 mod alerts;
+mod concurrency;
 mod evidence;
 mod faults;
 mod files;
 mod grouping;
 mod lifecycle;
+mod login;
+mod merging;
 mod outbox;
 mod queries;
+mod server;
 
 use jiff::Timestamp;
-use monitor_issues::{NewOccurrence, Store};
+use monitor_issues::{NewOccurrence, Server, Store};
 use monitor_model::{
     Confidence, EvidenceRef, Finding, INCIDENT_KIND, Precision, Suspect, Symptom, sha256_hex,
 };
+use monitor_test_servers::Postgres;
 use tempfile::TempDir;
 
 fn file_store() -> (TempDir, Store) {
     let home = tempfile::tempdir().unwrap();
     let store = Store::open(home.path().join("issues.db")).unwrap();
     (home, store)
+}
+
+fn server_at(url: &str) -> Server {
+    let patience = std::time::Duration::from_secs(120);
+    Server::from_url(url, |_| None).unwrap().with_deadlines(patience, patience)
+}
+
+/// An empty database, unless PostgreSQL is not installed.
+fn new_server() -> Option<Server> {
+    Postgres::shared().map(|postgres| server_at(&postgres.url_as("trusted", &postgres.new_database())))
+}
+
+fn server_store() -> Option<Store> {
+    Some(Store::connect(&new_server()?).unwrap())
 }
 
 fn at(second: i64) -> Timestamp {

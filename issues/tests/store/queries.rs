@@ -9,6 +9,9 @@ use monitor_model::Symptom;
 use crate::{at, seen, suspect};
 
 on_both_databases!(
+    one_occurrence_must_match_all_the_labels_and_the_time,
+    a_search_finds_every_word_as_it_is_typed,
+    labels_of_any_length_and_content_stay_distinct,
     a_list_is_filtered_counted_and_newest_first,
     an_id_is_found_by_a_unique_prefix_and_nothing_else,
     a_healthy_finding_is_info_and_an_unmeasurable_weight_reads_back,
@@ -78,8 +81,91 @@ fn history_counts_each_occurrence_in_its_bucket_and_under_its_labels(store: &Sto
         }
     }
     let history = store.history(&id, at(99_999), 1, Duration::MAX).unwrap();
+    let issues = store.list(&IssueQuery::default()).unwrap().issues;
+    assert_eq!(
+        store.histories(&issues, at(99_999), 1, Duration::MAX).unwrap(),
+        std::slice::from_ref(&history)
+    );
     let releases: Vec<_> =
         history.releases.iter().map(|one| (&*one.name, one.count, one.first_seen, one.last_seen)).collect();
     assert_eq!(releases, [("1.4", 6, at(7_200), at(90_000)), ("1.3", 5, at(0), at(3_601))]);
     assert_eq!((history.buckets[0].count, history.hosts[0].count, history.environments.len()), (11, 11, 0));
+}
+
+fn titles(store: &Store, query: IssueQuery) -> String {
+    let page = store.list(&query).unwrap();
+    assert_eq!(page.total, page.issues.len() as u64);
+    page.issues.into_iter().map(|issue| issue.title).collect()
+}
+
+fn one_occurrence_must_match_all_the_labels_and_the_time(store: &Store) {
+    for (func, second, host, release) in [
+        ("a", 5, "Web-1", "1.3"),
+        ("a", 30, "web-2", "1.4"),
+        ("b", 20, "web-1", "1.4"),
+        ("b", 1, "web-1", "1.4"),
+    ] {
+        let mut new = NewOccurrence { host: Some(host.into()), ..seen(func, second) };
+        new.context.release = Some(release.into());
+        new.context.environment = (func == "a").then(|| "Producción".into());
+        store.record(new).unwrap();
+    }
+    store.record(seen("c", 10)).unwrap();
+    let (all, some) = (IssueQuery::default, |text: &str| Some(text.to_owned()));
+    for (query, expected) in [
+        (IssueQuery { host: some("WEB-1"), ..all() }, "ab"),
+        (IssueQuery { host: some("web"), ..all() }, ""),
+        (IssueQuery { release: some("1.3"), ..all() }, "a"),
+        (IssueQuery { environment: some("PRODUCCIÓN"), ..all() }, "a"),
+        (IssueQuery { host: some("web-1"), release: some("1.4"), ..all() }, "b"),
+        (IssueQuery { since: Some(at(20)), ..all() }, "ab"),
+        (IssueQuery { since: Some(at(20)), host: some("web-1"), ..all() }, "b"),
+        (IssueQuery { since: Some(at(20)), statuses: vec![Resolved], ..all() }, ""),
+    ] {
+        assert_eq!(titles(store, query.clone()), expected, "{query:?}");
+    }
+    let page = store.list(&IssueQuery { host: some("web-1"), limit: 1, ..all() }).unwrap();
+    assert_eq!((page.total, page.truncated), (2, true));
+}
+
+fn a_search_finds_every_word_as_it_is_typed(store: &Store) {
+    for (func, second, summary) in
+        [("a", 2, "Ärger takes 96% in JSON.stringify"), ("b", 1, "read_all? waits! C:\\x")]
+    {
+        let mut new = seen(func, second);
+        new.finding.summary = summary.into();
+        store.record(new).unwrap();
+    }
+    let query = |text: &str| IssueQuery { text: Some(text.into()), ..IssueQuery::default() };
+    for (text, expected) in [
+        ("json ÄRGER", "a"),
+        ("json waits", ""),
+        ("server.js:10", "ab"),
+        (" ", "ab"),
+        ("%", "a"),
+        ("_", "b"),
+        ("!", "b"),
+        ("all?", "b"),
+        ("\\", "b"),
+        ("' OR 1=1 --", ""),
+        ("json\0", "a"),
+    ] {
+        assert_eq!(titles(store, query(text)), expected, "{text}");
+    }
+    assert_eq!(titles(store, query(&"a ".repeat(250))), "ab");
+    assert!(matches!(store.list(&query(&"a".repeat(501))), Err(Error::TextTooLong)));
+}
+
+fn labels_of_any_length_and_content_stay_distinct(store: &Store) {
+    let long: String = (0..200u8).map(|byte| monitor_model::sha256_hex(&[byte]) + "é").collect();
+    for (func, label) in
+        [("a", format!("{long}a")), ("b", format!("{long}b")), ("c", "x\0y".into()), ("d", "x y".into())]
+    {
+        let mut new = NewOccurrence { capture_id: label.clone(), project: label.clone(), ..seen(func, 0) };
+        (new.host, new.context.release) = (Some(label.clone()), Some(label.clone()));
+        let recorded = store.record(new).unwrap();
+        assert_eq!(store.find_capture(&label).unwrap().unwrap().occurrence, recorded.occurrence);
+        assert_eq!(titles(store, IssueQuery { host: Some(label.clone()), ..IssueQuery::default() }), func);
+        assert_eq!(titles(store, IssueQuery { project: Some(label), ..IssueQuery::default() }), func);
+    }
 }

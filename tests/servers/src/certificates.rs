@@ -5,7 +5,8 @@ use crate::site::{Site, output_of};
 /// Makes `NAME.crt` and `NAME.key`: the authorities `ca` and `stranger`; `server`, for 127.0.0.1, and `client`,
 /// for the user `certified`, both signed by `ca`; and `self-signed`, for 127.0.0.1.
 pub(crate) fn make(site: &Site) {
-    let (authority, address) = ("-addext basicConstraints=critical,CA:TRUE", "-addext subjectAltName=IP:127.0.0.1");
+    let (authority, address) =
+        ("-addext basicConstraints=critical,CA:TRUE", "-addext subjectAltName=IP:127.0.0.1");
     let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
     for (name, subject, more) in [
         ("ca", "ca", authority.to_owned()),

@@ -38,23 +38,30 @@ impl Postgres {
         if !installed(&["postgres", "initdb", "psql", "openssl", "pgrep"]) {
             return None;
         }
-        let (site, [port]) = (Site::new(), free_ports());
-        output_of(site.command("initdb").args(["-D", "data", "-U", "admin", "-E", "UTF8", "--no-sync"])).unwrap();
+        let (site, [port]) = (Site::new(&[]), free_ports());
+        output_of(site.command("initdb").args(["-D", "data", "-U", "admin", "-E", "UTF8", "--no-sync"]))
+            .unwrap();
         fs::write(site.folder().join("data/pg_hba.conf"), ACCESS).unwrap();
         certificates::make(&site);
         let mut server = Self { site, port, databases: AtomicUsize::new(0) };
         server.start_with(Some("server"));
-        server.sql("postgres", &format!("ALTER ROLE admin PASSWORD '{PASSWORD}'; CREATE ROLE trusted SUPERUSER LOGIN"));
+        server.sql(
+            "postgres",
+            &format!("ALTER ROLE admin PASSWORD '{PASSWORD}'; CREATE ROLE trusted SUPERUSER LOGIN"),
+        );
         Some(server)
     }
 
     /// Starts it again after [`kill`](Self::kill), with the certificate `server` or `self-signed`, or without TLS.
     pub fn start_with(&mut self, certificate: Option<&str>) {
         let folder = self.site.folder().display().to_string();
-        let mut line = format!("postgres -D data -h 127.0.0.1 -p {} -k {folder} --max_connections=200", self.port);
+        let mut line =
+            format!("postgres -D data -h 127.0.0.1 -p {} -k {folder} --max_connections=200", self.port);
         line += " --shared_memory_type=mmap --dynamic_shared_memory_type=mmap";
         if let Some(name) = certificate {
-            line += &format!(" --ssl=on --ssl_cert_file=../{name}.crt --ssl_key_file=../{name}.key --ssl_ca_file=../ca.crt");
+            line += &format!(
+                " --ssl=on --ssl_cert_file=../{name}.crt --ssl_key_file=../{name}.key --ssl_ca_file=../ca.crt"
+            );
         }
         // A killed child that has yet to exit would make the new server refuse the folder.
         let _ = fs::remove_file(self.file("data/postmaster.pid"));
@@ -107,6 +114,16 @@ impl Postgres {
     fn try_sql(&self, database: &str, sql: &str) -> Result<String, String> {
         let mut psql = self.site.command("psql");
         psql.env("PGCLIENTENCODING", "UTF8").arg("-h").arg(self.site.folder());
-        output_of(psql.args(["-p", &self.port.to_string(), "-U", "admin", "-XAtq", "-d", database, "-c", sql]))
+        output_of(psql.args([
+            "-p",
+            &self.port.to_string(),
+            "-U",
+            "admin",
+            "-XAtq",
+            "-d",
+            database,
+            "-c",
+            sql,
+        ]))
     }
 }

@@ -17,8 +17,15 @@ pub const SECRET_KEY: &str = "s3-sesame-9b2e";
 
 const BUCKET: &str = "evidence";
 const PORTS: [&str; 9] = [
-    "s3.port", "s3.port.https", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port",
-    "volume.port.grpc", "filer.port", "filer.port.grpc",
+    "s3.port",
+    "s3.port.https",
+    "s3.port.grpc",
+    "master.port",
+    "master.port.grpc",
+    "volume.port",
+    "volume.port.grpc",
+    "filer.port",
+    "filer.port.grpc",
 ];
 
 /// A running server with one bucket.
@@ -40,14 +47,27 @@ impl S3 {
         if !installed(&["weed", "curl", "openssl", "pgrep"]) {
             return None;
         }
-        let site = Site::new();
-        let identity = |key: &str, actions: &str| {
-            format!(r#"{{"name": "{key}", "actions": [{actions}], "credentials": [{{"accessKey": "{key}", "secretKey": "{SECRET_KEY}"}}]}}"#)
+        let ports = free_ports();
+        let socket = |(flag, port): (&&str, u16)| {
+            Some(format!("/tmp/seaweedfs-{}-grpc-{port}.sock", flag.strip_suffix(".port.grpc")?))
         };
-        let identities = [identity(ACCESS_KEY, r#""Admin", "Read", "List", "Write""#), identity("reader", r#""Read", "List""#)];
-        fs::write(site.folder().join("keys.json"), format!(r#"{{"identities": [{}]}}"#, identities.join(","))).unwrap();
+        let site = Site::new(&PORTS.iter().zip(ports).filter_map(socket).collect::<Vec<_>>());
+        let identity = |key: &str, actions: &str| {
+            format!(
+                r#"{{"name": "{key}", "actions": [{actions}], "credentials": [{{"accessKey": "{key}", "secretKey": "{SECRET_KEY}"}}]}}"#
+            )
+        };
+        let identities = [
+            identity(ACCESS_KEY, r#""Admin", "Read", "List", "Write""#),
+            identity("reader", r#""Read", "List""#),
+        ];
+        fs::write(
+            site.folder().join("keys.json"),
+            format!(r#"{{"identities": [{}]}}"#, identities.join(",")),
+        )
+        .unwrap();
         certificates::make(&site);
-        let mut server = Self { site, ports: free_ports(), names: AtomicUsize::new(0) };
+        let mut server = Self { site, ports, names: AtomicUsize::new(0) };
         server.start_again();
         Some(server)
     }
@@ -65,7 +85,7 @@ impl S3 {
         self.site.launch("KILL", &line.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
         self.site.wait_until(|| {
             let _ = self.curl("", &["-X", "PUT"]); // It fails once the bucket exists.
-            // Small objects live in the index, and would not show that there is a volume.
+            // Small objects live in the index, and would not show that there is a volume. The first takes 15 s.
             self.curl("/ready", &["-X", "PUT", "--data-binary", &"ready".repeat(999)])
         });
     }
@@ -108,7 +128,10 @@ impl S3 {
     pub fn keys(&self, url: &str) -> Vec<String> {
         let prefix = format!("{}/", &key_of(url)[1..]);
         let listing = self.curl(&format!("?list-type=2&prefix={}", prefix.replace('/', "%2F")), &[]).unwrap();
-        let keys = listing.split("<Key>").skip(1).filter_map(|rest| rest.split_once("</Key>")?.0.strip_prefix(&prefix));
+        let keys = listing
+            .split("<Key>")
+            .skip(1)
+            .filter_map(|rest| rest.split_once("</Key>")?.0.strip_prefix(&prefix));
         keys.map(str::to_owned).collect()
     }
 
@@ -132,8 +155,21 @@ impl S3 {
 
     fn curl(&self, path: &str, arguments: &[&str]) -> Result<String, String> {
         let mut curl = self.site.command("curl");
-        curl.args(["-fsS", "-m", "30", "--aws-sigv4", "aws:amz:us-east-1:s3", "-u", &format!("{ACCESS_KEY}:{SECRET_KEY}")]);
-        curl.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-H", "content-type: application/octet-stream"]);
+        curl.args([
+            "-fsS",
+            "-m",
+            "30",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "-u",
+            &format!("{ACCESS_KEY}:{SECRET_KEY}"),
+        ]);
+        curl.args([
+            "-H",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+            "-H",
+            "content-type: application/octet-stream",
+        ]);
         output_of(curl.args(arguments).arg(format!("http://127.0.0.1:{}/{BUCKET}{path}", self.ports[0])))
     }
 }

@@ -17,7 +17,7 @@ const NOBODY: u32 = 65_534;
 const KEEPER: &str = r#"stop=$1; shift; "$@" >&2 </dev/null & echo $!
 read -r ended; [ -n "$ended" ] || { kill -CONT $!; kill -$stop $!; }; wait"#;
 /// A server may still be writing as its folder goes.
-const CLEANER: &str = r#"read -r _; rm -rf "$1" || { sleep 2; rm -rf "$1"; }"#;
+const CLEANER: &str = r#"read -r _; rm -rf "$@" || { sleep 2; rm -rf "$@"; }"#;
 
 /// Whether all the programs are on `PATH`. If not, the test is skipped aloud, or fails under CI.
 pub(crate) fn installed(programs: &[&str]) -> bool {
@@ -32,8 +32,10 @@ pub(crate) fn installed(programs: &[&str]) -> bool {
 
 pub(crate) fn free_ports<const N: usize>() -> [u16; N] {
     // Below the range that the kernel hands out, so that nothing takes a port while its server is down.
-    let random = || 12_000 + (std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()) % 18_000) as u16;
-    let listeners = [(); N].map(|()| (0..1_000).find_map(|_| TcpListener::bind(("127.0.0.1", random())).ok()).unwrap());
+    let random =
+        || 12_000 + (std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()) % 18_000) as u16;
+    let listeners =
+        [(); N].map(|()| (0..1_000).find_map(|_| TcpListener::bind(("127.0.0.1", random())).ok()).unwrap());
     listeners.map(|listener| listener.local_addr().unwrap().port())
 }
 
@@ -50,15 +52,17 @@ pub(crate) struct Site {
 }
 
 impl Site {
-    pub(crate) fn new() -> Self {
+    /// `strays` are the files that the server leaves outside its folder.
+    pub(crate) fn new(strays: &[String]) -> Self {
         // Short enough for a socket's path, and open to `nobody`.
         let folder = tempfile::Builder::new().prefix("monitor-server-").tempdir_in("/tmp").unwrap().keep();
         if geteuid().is_root() {
             std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
         let mut cleaner = Command::new("sh");
-        cleaner.args(["-c", CLEANER, "sh"]).arg(&folder).process_group(0);
-        let cleaner = cleaner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        cleaner.args(["-c", CLEANER, "sh"]).arg(&folder).args(strays).process_group(0);
+        let cleaner =
+            cleaner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         Self { folder, cleaner, running: None }
     }
 
@@ -106,7 +110,8 @@ impl Site {
         let (mut keeper, pid) = self.running.take().unwrap();
         let children = output_of(Command::new("pgrep").args(["-P", &pid.as_raw_nonzero().to_string()]));
         let children = children.unwrap_or_default();
-        let children: Vec<_> = children.lines().filter_map(|child| Pid::from_raw(child.parse().ok()?)).collect();
+        let children: Vec<_> =
+            children.lines().filter_map(|child| Pid::from_raw(child.parse().ok()?)).collect();
         for pid in children.into_iter().chain([pid]) {
             let _ = kill_process(pid, Signal::KILL);
         }
