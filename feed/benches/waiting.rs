@@ -1,0 +1,141 @@
+//! How soon a waiting pull is woken, and what 200 waiters cost. The server runs in a process of its own.
+
+use std::error::Error;
+use std::io::{self, BufRead, BufReader, Lines, Write};
+use std::path::Path;
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use monitor_feed::{Cancel, Client, Feed, ServeOptions, serve};
+use rustix::time::{ClockId, clock_gettime};
+use serde_json::{Value, json};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
+
+const WAITERS: usize = 200;
+const RUNS: u64 = 50;
+
+fn main() -> Outcome {
+    if let Some(state) = env::args().skip_while(|argument| argument != "--serve").nth(1) {
+        return run_server(Path::new(&state));
+    }
+    let folder = tempfile::tempdir()?;
+    let state = folder.path().join("feed.db");
+    let mut command = Command::new(env::current_exe()?);
+    let mut child =
+        command.arg("--serve").arg(&state).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or("the server has no pipes")?;
+    let outcome = measure(&state, ServerProcess { input, output: BufReader::new(output).lines() });
+    child.wait()?;
+    outcome
+}
+
+/// Prints its address, then its CPU seconds for each line of input, and ends with the input.
+fn run_server(state: &Path) -> Outcome {
+    let mut options = ServeOptions::new(state);
+    options.port = 0;
+    let shutdown = Cancel::new();
+    let theirs = shutdown.clone();
+    thread::spawn(move || {
+        for _ in io::stdin().lines().map_while(Result::ok) {
+            let used = clock_gettime(ClockId::ProcessCPUTime);
+            println!("{}.{:09}", used.tv_sec, used.tv_nsec);
+        }
+        theirs.cancel();
+    });
+    Ok(serve(options, |ready| println!("http://{}", ready.address), &shutdown)?)
+}
+
+struct ServerProcess {
+    input: ChildStdin,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl ServerProcess {
+    fn line(&mut self) -> Outcome<String> {
+        Ok(self.output.next().ok_or("the server ended")??)
+    }
+
+    fn cpu_seconds(&mut self) -> Outcome<f64> {
+        writeln!(self.input)?;
+        Ok(self.line()?.parse()?)
+    }
+}
+
+fn measure(state: &Path, mut server: ServerProcess) -> Outcome {
+    let base = server.line()?;
+    let feed = Feed::open(state)?;
+    let created = feed.call("monitors/create", json!({"id": "bench", "types": ["bench.tick"]}), None).body;
+    let token = text(&created["owner_token"])?;
+    let subscribe = |name: usize| -> Outcome<_> {
+        let params =
+            json!({"monitor": "bench", "subscriber": name.to_string(), "filter": {"types": ["bench.tick"]}});
+        let body = feed.call("feeds/subscribe", params, Some(token)).body;
+        Ok((Client::new(&base, text(&body["token"])?)?, text(&body["subscription"]["id"])?.to_owned()))
+    };
+    let readers = (0..WAITERS).map(subscribe).collect::<Outcome<Vec<_>>>()?;
+    let owner = Client::new(&base, token)?;
+    let tick = json!({"id": "bench", "type": "bench.tick"});
+    let over_http = || Ok(owner.post(&["monitors", "bench", "observations"], &tick).map(drop)?);
+    let directly = || {
+        feed.call("monitors/publish", tick.clone(), Some(token));
+        Ok(())
+    };
+
+    println!("{:<44}{:>10}{:>10}", "from the start of a publish to the reply", "median", "worst");
+    for (name, publish) in
+        [("through the server", &over_http as &dyn Fn() -> Outcome), ("by another process", &directly)]
+    {
+        let mut times = Vec::new();
+        for run in 0..RUNS {
+            // The pause varies, to meet the server's polling at every phase.
+            times.extend(wake(&feed, &readers[..1], publish, || {
+                thread::sleep(Duration::from_millis(50 + run));
+                Ok(())
+            })?);
+        }
+        report(&format!("one waiter, published {name}"), times);
+    }
+    let mut share = 0.0;
+    let times = wake(&feed, &readers, &over_http, || {
+        thread::sleep(Duration::from_secs(3));
+        let (before, began) = (server.cpu_seconds()?, Instant::now());
+        thread::sleep(Duration::from_secs(10));
+        share = (server.cpu_seconds()? - before) / began.elapsed().as_secs_f64();
+        Ok(())
+    })?;
+    report(&format!("{WAITERS} waiters at once"), times);
+    println!("{WAITERS} waiters cost the server {:.2}% of a core", share * 100.0);
+    Ok(())
+}
+
+/// How long after the publish each reader had its reply.
+fn wake(
+    feed: &Feed,
+    readers: &[(Client, String)],
+    publish: &dyn Fn() -> Outcome,
+    meanwhile: impl FnOnce() -> Outcome,
+) -> Outcome<Vec<Duration>> {
+    let cursor = feed.head()? + 1;
+    let pull = |(client, id): &(Client, String)| -> Outcome<Instant> {
+        let reply = client.pull(id, Some(cursor), 50, 1)?;
+        reply.body["observations"].get(0).map(|_| Instant::now()).ok_or_else(|| reply.body.to_string().into())
+    };
+    thread::scope(|scope| {
+        let waiting: Vec<_> = readers.iter().map(|reader| scope.spawn(|| pull(reader))).collect();
+        meanwhile()?;
+        let began = Instant::now();
+        publish()?;
+        waiting.into_iter().map(|it| Ok(it.join().map_err(|_| "a reader panicked")?? - began)).collect()
+    })
+}
+
+fn report(name: &str, mut times: Vec<Duration>) {
+    times.sort();
+    println!("{name:<44}{:>10.1?}{:>10.1?}", times[times.len() / 2], times[times.len() - 1]);
+}
+
+fn text(value: &Value) -> Outcome<&str> {
+    Ok(value.as_str().ok_or("the call was refused")?)
+}
