@@ -1,12 +1,13 @@
 //! The commands, and the flags that all of them take.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use monitor_engine::Engine;
 
-use crate::commands::{diff, incidents, investigate, issues, manual, replay, report, stash};
+use crate::commands::{config, diff, incidents, investigate, issues, manual, replay, report, stash};
 
 /// One command from a sick process to the guilty line, with proof.
 #[derive(Parser)]
@@ -27,6 +28,9 @@ pub(crate) struct Global {
     /// The issue store [default: MONITOR_ISSUES_STORE, else issues.db in monitor's data folder]
     #[arg(long, global = true, value_name = "STORE")]
     store: Option<String>,
+    /// The settings file [default: MONITOR_CONFIG, else config.toml in monitor's config folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Do not read temperature sensors
     #[arg(long, global = true)]
     pub(crate) no_temperature_source: bool,
@@ -34,7 +38,7 @@ pub(crate) struct Global {
 
 impl Global {
     pub(crate) fn engine(&self) -> Result<Engine> {
-        Ok(Engine::from_environment(self.store.as_deref())?)
+        Ok(Engine::open(self.store.as_deref(), self.config.as_deref())?)
     }
 }
 
@@ -49,6 +53,7 @@ enum Command {
     Report(report::Command),
     Diff(diff::Command),
     Stash(stash::Command),
+    Config(config::Command),
     Completions(manual::Completions),
     Man(manual::Man),
 }
@@ -64,6 +69,7 @@ impl Cli {
             Command::Report(command) => command.run(global),
             Command::Diff(command) => command.run(global),
             Command::Stash(command) => command.run(global),
+            Command::Config(command) => command.run(global),
             Command::Completions(command) => command.run(),
             Command::Man(command) => command.run(),
         }

@@ -107,12 +107,14 @@ impl Engine {
     pub fn stash(&self, note: Option<String>, ttl: Option<Ttl>, run: &Window) -> ManualStash {
         let started_at = Timestamp::now();
         let mut bundle = NewBundle::new(Trigger::Manual, unique_capture_id(0), started_at);
-        (bundle.note, bundle.ttl, bundle.context) =
-            (note, Some(ttl.unwrap_or_default()), context::from_environment(&RunContext::default()));
+        (bundle.note, bundle.context) = (note, context::from_environment(&RunContext::default()));
         bundle
             .files
             .push(("snapshot.json".into(), json_bytes(&monitor_host::snapshot(&Default::default(), run))));
-        let (stash, stash_error) = match self.storage.save(bundle, run) {
+        let saved = self
+            .ttl_or_usual(ttl)
+            .and_then(|ttl| self.storage.save(NewBundle { ttl: Some(ttl), ..bundle }, run));
+        let (stash, stash_error) = match saved {
             Ok(saved) => (Some(saved.stash), saved.copy_error),
             Err(error) => (None, Some(error.to_string())),
         };

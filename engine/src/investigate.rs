@@ -72,6 +72,7 @@ impl Engine {
                 "a duration of {asked} is out of range; give one from 1s to 5m"
             )));
         }
+        let options = &InvestigateOptions { run: self.with_settings(&options.run)?, ..options.clone() };
         let (pid, launched) = target.locate(run)?;
         let started_at = Timestamp::now();
         let (identified, identify_step) = pipeline::identify(pid, &options.run, run)?;

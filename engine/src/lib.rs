@@ -11,6 +11,7 @@
 //! # Ok::<(), monitor_engine::Error>(())
 //! ```
 
+mod alert_history;
 mod context;
 mod dossier;
 mod error;
@@ -19,14 +20,20 @@ mod investigate;
 mod issues;
 mod pipeline;
 mod replay;
+mod settings;
 mod storage;
 mod target;
 
-use monitor_config::Paths;
+use std::path::Path;
+
+use monitor_config::{Paths, SettingsFile};
 
 pub use error::Error;
 pub use incidents::{IncidentDetail, ManualStash, Pruned, Resumed};
 pub use investigate::{DEFAULT_WINDOW, InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW};
+pub use monitor_config::{
+    Address, Change, Changed, Editor, Refusal, Server, Settings, SettingsError, Thresholds, writable_keys,
+};
 pub use monitor_evidence::{CopyState, Entry, Listing, Ttl};
 pub use monitor_issues::IssueQuery;
 pub use pipeline::RunOptions;
@@ -38,12 +45,19 @@ use crate::storage::Storage;
 #[derive(Clone, Debug)]
 pub struct Engine {
     storage: Storage,
+    settings_file: SettingsFile,
 }
 
 impl Engine {
     /// The engine that the environment describes. `issue_store` overrides where issues are kept.
     pub fn from_environment(issue_store: Option<&str>) -> Result<Self, Error> {
+        Self::open(issue_store, None)
+    }
+
+    /// The same, with `settings_file` in place of the one that the environment names.
+    pub fn open(issue_store: Option<&str>, settings_file: Option<&Path>) -> Result<Self, Error> {
+        let settings_file = SettingsFile::locate(settings_file, |name| std::env::var_os(name));
         let paths = Paths::from(|name| std::env::var_os(name));
-        Ok(Self { storage: Storage::new(&paths, issue_store) })
+        Ok(Self { storage: Storage::new(&paths, issue_store), settings_file })
     }
 }

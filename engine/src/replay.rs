@@ -25,6 +25,7 @@ const UNNAMED: &str = "unknown";
 impl Engine {
     /// Runs the steps on a profile file (`-` is standard input), or on a bundle by its URI, id or folder.
     pub fn replay(&self, source: &Path, options: &RunOptions, run: &Window) -> Result<Investigation, Error> {
+        let options = &self.with_settings(options)?;
         let captured = match source.to_str().filter(|text| *text != "-" && denotes_bundle(text)) {
             Some(reference) => self.recall(reference, options)?,
             None => read_recording(source, options)?,
