@@ -1,5 +1,6 @@
 //! A command that monitor starts, and ends again.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use monitor_model::Window;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use crate::{Process, descendants, list_processes};
+use crate::{Process, descendants, list_processes, platform};
 
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -45,14 +46,19 @@ impl Launched {
 
 impl Drop for Launched {
     fn drop(&mut self) {
-        let all = list_processes();
-        let pids = descendants(self.pid(), &all).into_iter().map(|process| process.pid).chain([self.pid()]);
-        let family: Vec<Process> = pids.filter_map(|pid| Process::open(pid).ok()).collect();
+        let (group, all) = (Pid::from_child(&self.child), list_processes());
+        let in_group = |pid| platform::process_group(pid) == Some(self.pid());
+        // The group has the orphans, and the descendants have those that left the group.
+        let members =
+            all.iter().map(|process| process.pid).filter(|pid| *pid == self.pid() || in_group(*pid));
+        let pids: BTreeSet<u32> =
+            members.chain(descendants(self.pid(), &all).iter().map(|process| process.pid)).collect();
+        let family: Vec<Process> = pids.into_iter().filter_map(|pid| Process::open(pid).ok()).collect();
         for signal in [Signal::TERM, Signal::KILL] {
-            // The group has the orphans, and the family has those that left the group. Either may be gone.
-            let _ = kill_process_group(Pid::from_child(&self.child), signal);
+            let _ = kill_process_group(group, signal);
             let grace = Window::of(GRACE);
-            for process in &family {
+            // Many programs take a second SIGTERM as the order to quit without cleaning up.
+            for process in family.iter().filter(|process| !in_group(process.pid())) {
                 let _ = process.signal(signal);
             }
             for process in &family {

@@ -1,4 +1,4 @@
-//! This machine: its processes, their sockets and files, and what may be done to them.
+//! This machine: its load, its processes, their sockets and files, and what may be done to them.
 //!
 //! ```
 //! let me = monitor_host::Process::open(std::process::id())?;
@@ -6,12 +6,23 @@
 //! # Ok::<(), monitor_host::ProcessError>(())
 //! ```
 
+mod blocking;
+mod counters;
+mod filesystems;
+mod kill;
 mod launch;
 mod listener;
 mod listing;
+mod machine;
 mod meter;
+mod ports;
 mod process;
 mod protection;
+mod scan;
+mod snapshot;
+mod subnets;
+mod table;
+mod temperature;
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -22,10 +33,18 @@ mod macos;
 #[cfg(target_os = "macos")]
 use macos as platform;
 
+pub use kill::kill;
 pub use launch::Launched;
 pub use listener::{EventLoop, OwnedListener, PortError, owners_of_port};
 pub use listing::{ProcessLoad, ProcessSummary, descendants, list_processes, measure_loads};
+pub use machine::MachineMeter;
 pub use meter::{Meter, hostname};
+pub use platform::in_container;
+pub use ports::open_ports;
 pub use process::{Process, ProcessError};
 pub use protection::Protection;
 pub use rustix::process::Signal;
+pub use scan::network_scan;
+pub use snapshot::{SnapshotOptions, snapshot};
+pub use subnets::scan_scope;
+pub use table::{process_details, process_details_of, process_rows};

@@ -56,24 +56,39 @@ pub fn list_processes() -> Vec<ProcessSummary> {
 
 /// Every process, with its CPU use over `interval`, busiest first.
 pub fn measure_loads(interval: Duration, run: &Window) -> Vec<ProcessLoad> {
-    let began = Instant::now();
-    let before: HashMap<_, _> = list_processes()
-        .into_iter()
-        .map(|process| ((process.pid, process.started), process.cpu_seconds))
-        .collect();
+    let baseline = Baseline::now();
     run.wait(interval);
-    let seconds = began.elapsed().as_secs_f64();
-    let mut loads: Vec<_> = list_processes()
-        .into_iter()
-        .map(|process| {
-            let used = process.cpu_seconds - before.get(&(process.pid, process.started)).unwrap_or(&0.0);
-            ProcessLoad { process, cpu_percent: 100.0 * used.max(0.0) / seconds }
-        })
-        .collect();
-    loads.sort_by(|a, b| {
-        b.cpu_percent.total_cmp(&a.cpu_percent).then(b.process.rss_bytes.cmp(&a.process.rss_bytes))
-    });
-    loads
+    baseline.loads()
+}
+
+/// The CPU time that each process had used at one moment.
+pub(crate) struct Baseline {
+    taken: Instant,
+    cpu_seconds: HashMap<(u32, u64), f64>,
+}
+
+impl Baseline {
+    pub(crate) fn now() -> Self {
+        let used = |process: ProcessSummary| ((process.pid, process.started), process.cpu_seconds);
+        Self { taken: Instant::now(), cpu_seconds: list_processes().into_iter().map(used).collect() }
+    }
+
+    /// Every process, with its CPU use since that moment, busiest first.
+    pub(crate) fn loads(&self) -> Vec<ProcessLoad> {
+        let seconds = self.taken.elapsed().as_secs_f64();
+        let mut loads: Vec<_> = list_processes()
+            .into_iter()
+            .map(|process| {
+                let before = self.cpu_seconds.get(&(process.pid, process.started)).unwrap_or(&0.0);
+                let used = (process.cpu_seconds - before).max(0.0);
+                ProcessLoad { process, cpu_percent: 100.0 * used / seconds }
+            })
+            .collect();
+        loads.sort_by(|a, b| {
+            b.cpu_percent.total_cmp(&a.cpu_percent).then(b.process.rss_bytes.cmp(&a.process.rss_bytes))
+        });
+        loads
+    }
 }
 
 /// The living descendants of `ancestor` among `all`, nearest first. monitor itself is left out.

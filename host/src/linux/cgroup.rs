@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use monitor_model::Cgroup;
 
 use super::proc_file::{Fields, read_text};
+use crate::counters::Quota;
 
 /// Version 1 writes "no limit" as a number near 2^63.
-const UNLIMITED: u64 = 1 << 60;
+pub(super) const UNLIMITED: u64 = 1 << 60;
 
 pub(crate) fn cgroup(pid: u32) -> Cgroup {
     Groups::of(Path::new("/"), &pid.to_string()).read()
@@ -18,6 +19,8 @@ pub(crate) fn cgroup(pid: u32) -> Cgroup {
 pub(crate) struct Groups {
     memory: Vec<PathBuf>,
     cpu: Vec<PathBuf>,
+    /// Version 1 counts CPU time in a controller of its own.
+    accounting: Vec<PathBuf>,
 }
 
 impl Groups {
@@ -30,16 +33,35 @@ impl Groups {
                 .or_else(|| folders_of(root, &membership, &mounts, None))
                 .unwrap_or_default()
         };
-        Self { memory: folders("memory"), cpu: folders("cpu") }
+        Self { memory: folders("memory"), cpu: folders("cpu"), accounting: folders("cpuacct") }
+    }
+
+    /// The tightest memory limit, and the group that sets it.
+    pub(super) fn memory_limit(&self) -> Option<(u64, &PathBuf)> {
+        self.memory.iter().filter_map(|folder| Some((memory_limit(folder)?, folder))).min()
+    }
+
+    fn cpu_quota(&self) -> Option<(f64, &PathBuf)> {
+        let quotas = self.cpu.iter().filter_map(|folder| Some((cpu_quota(folder)?, folder)));
+        quotas.min_by(|a, b| a.0.total_cmp(&b.0))
+    }
+
+    /// The tightest CPU quota, and the time that its group has used.
+    pub(super) fn quota(&self) -> Option<Quota> {
+        let (cores, folder) = self.cpu_quota()?;
+        let version_1 = || {
+            // The two controllers count the same processes only if their groups are laid out alike.
+            let mut pairs = self.cpu.iter().zip(&self.accounting);
+            let (_, twin) =
+                pairs.find(|(cpu, _)| *cpu == folder && self.cpu.len() == self.accounting.len())?;
+            number(twin, &["cpuacct.usage"]).map(|nanoseconds| nanoseconds as f64 / 1e9)
+        };
+        let microseconds = Fields::read(folder.join("cpu.stat")).number::<f64>("usage_usec");
+        Some(Quota { cores, used_seconds: microseconds.map(|used| used / 1e6).or_else(version_1) })
     }
 
     pub(crate) fn read(&self) -> Cgroup {
-        let memory = self.memory.iter().filter_map(|folder| Some((memory_limit(folder)?, folder))).min();
-        let cpu = self
-            .cpu
-            .iter()
-            .filter_map(|folder| Some((cpu_quota(folder)?, folder)))
-            .min_by(|a, b| a.0.total_cmp(&b.0));
+        let (memory, cpu) = (self.memory_limit(), self.cpu_quota());
         Cgroup {
             limited: memory.is_some() || cpu.is_some(),
             mem_limit_bytes: memory.map(|(limit, _)| limit),
@@ -75,7 +97,7 @@ fn folders_of(root: &Path, membership: &str, mounts: &str, controller: Option<&s
     })
 }
 
-fn number(folder: &Path, names: &[&str]) -> Option<u64> {
+pub(super) fn number(folder: &Path, names: &[&str]) -> Option<u64> {
     names.iter().find_map(|name| read_text(folder.join(name))?.trim().parse().ok())
 }
 
@@ -83,7 +105,7 @@ fn memory_limit(folder: &Path) -> Option<u64> {
     number(folder, &["memory.max", "memory.limit_in_bytes"]).filter(|limit| *limit < UNLIMITED)
 }
 
-fn working_set(folder: &Path) -> Option<u64> {
+pub(super) fn working_set(folder: &Path) -> Option<u64> {
     let stat = Fields::read(folder.join("memory.stat"));
     let cache = stat.number("total_inactive_file").or_else(|| stat.number("inactive_file")).unwrap_or(0);
     Some(number(folder, &["memory.current", "memory.usage_in_bytes"])?.saturating_sub(cache))

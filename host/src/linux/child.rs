@@ -1,10 +1,11 @@
 //! The calls that change what a thread or a forked child is. All of this crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
+use std::ffi::CStr;
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -33,6 +34,46 @@ pub(super) fn enter_root(folder: &OwnedFd) -> io::Result<()> {
 pub(crate) fn end_with_monitor(command: &mut Command) {
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+/// What `ask` says of `path`, asked by a child process. `ask` may neither allocate nor lock.
+///
+/// A thread that waits for a FUSE server cannot always be killed, and would keep monitor from exiting.
+pub(super) fn ask_in_child(path: &CStr, ask: fn(&CStr) -> io::Result<[u64; 3]>) -> io::Result<[u64; 3]> {
+    let (mut ours, theirs) = io::pipe()?;
+    // SAFETY: the child only makes system calls, with buffers on its stack, and leaves through `_exit`. It
+    // takes no lock that another thread could have held at the fork.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let _ = set_parent_process_death_signal(Some(Signal::KILL));
+        // SAFETY: the pipe becomes descriptor 0 and stays open. The others are closed, so that a child that
+        // hangs holds nobody's output open; their owners are never used or dropped in this process.
+        let pipe = unsafe {
+            libc::dup2(theirs.as_raw_fd(), 0);
+            if libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0) != 0 {
+                for descriptor in 1..1024 {
+                    libc::close(descriptor);
+                }
+            }
+            BorrowedFd::borrow_raw(0)
+        };
+        let reply = match ask(path) {
+            Ok([first, second, third]) => [0, first, second, third],
+            Err(error) => [error.raw_os_error().unwrap_or(libc::EIO) as u64, 0, 0, 0],
+        };
+        let _ = rustix::io::write(pipe, reply.map(u64::to_ne_bytes).as_flattened());
+        // SAFETY: `_exit` runs no destructor and no handler of the parent's.
+        unsafe { libc::_exit(0) };
+    }
+    let child = Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)?;
+    drop(theirs);
+    let mut reply = [[0; 8]; 4];
+    let read = ours.read_exact(reply.as_flattened_mut());
+    let _ = waitpid(Some(child), WaitOptions::empty());
+    match read.map(|()| reply.map(u64::from_ne_bytes))? {
+        [0, answer @ ..] => Ok(answer),
+        [code, ..] => Err(io::Error::from_raw_os_error(code as i32)),
+    }
 }
 
 /// A TCP socket in the network namespace of `pid`.

@@ -21,7 +21,7 @@ pub(super) fn socket_inode(link: &str) -> Option<u64> {
     link.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
 }
 
-pub(super) fn descriptor_count(pid: u32) -> Option<u32> {
+pub(crate) fn descriptor_count(pid: u32) -> Option<u32> {
     let folder = proc_path(pid, "fd");
     // Since Linux 6.2 the folder's size is the count.
     match folder.metadata().ok()?.len() {

@@ -2,6 +2,7 @@
 
 use monitor_model::{HostLoad, Reading};
 
+use super::counters::cpu_lines;
 use super::descriptors::descriptor_count;
 use super::proc_file::{Fields, numbered_entries, proc_path, read_text};
 use super::process::stat;
@@ -33,11 +34,8 @@ fn thread_letters(pid: u32) -> String {
     states.map(|thread| thread.state).collect()
 }
 
-// cpu  user nice system idle iowait irq softirq steal guest guest_nice
 pub(crate) fn cpu_times() -> Option<CpuTimes> {
-    let ticks: Vec<f64> = Fields::read("/proc/stat").numbers("cpu");
-    let all: f64 = ticks.iter().take(8).sum();
-    Some(CpuTimes { busy: all - ticks.get(3)? - ticks.get(4)?, all })
+    cpu_lines(&read_text("/proc/stat")?).next().map(|(_, times)| times)
 }
 
 pub(crate) fn host_load() -> HostLoad {

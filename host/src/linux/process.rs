@@ -8,57 +8,28 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use procfs::FromRead;
-use procfs::process::{Stat, StatFlags};
+use procfs::process::Stat;
 use rustix::io::Errno;
 use rustix::process::{PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
-use super::proc_file::{Fields, numbered_entries, proc_path, read_bytes, read_text};
+use super::proc_file::{Fields, numbered_entries, proc_path, read_bytes};
+use crate::Process;
 use crate::process::system_pid;
-use crate::{Process, ProcessSummary};
 
 /// The kernel gives its first pid namespace this fixed inode.
-const FIRST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
+pub(super) const FIRST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 
 pub(super) fn stat(path: &Path) -> Option<Stat> {
     Stat::from_read(File::open(path).ok()?).ok()
 }
 
-fn uptime_seconds() -> f64 {
-    read_text("/proc/uptime").and_then(|text| text.split(' ').next()?.parse().ok()).unwrap_or(0.0)
-}
-
-fn summary_at(pid: u32, uptime_seconds: f64) -> Option<ProcessSummary> {
-    let stat = stat(&proc_path(pid, "stat"))?;
-    let seconds = |ticks: u64| ticks as f64 / procfs::ticks_per_second() as f64;
-    Some(ProcessSummary {
-        pid,
-        parent: stat.ppid.try_into().unwrap_or(0),
-        state: stat.state,
-        started: stat.starttime,
-        age_seconds: (uptime_seconds - seconds(stat.starttime)).max(0.0),
-        cpu_seconds: seconds(stat.utime + stat.stime),
-        rss_bytes: stat.rss.saturating_mul(procfs::page_size()),
-        threads: stat.num_threads.try_into().ok(),
-        is_kernel: stat.flags & StatFlags::PF_KTHREAD.bits() != 0,
-        name: stat.comm,
-    })
-}
-
-pub(crate) fn summary(pid: u32) -> Option<ProcessSummary> {
-    summary_at(pid, uptime_seconds())
-}
-
-pub(crate) fn summaries() -> Vec<ProcessSummary> {
-    let uptime = uptime_seconds();
-    numbered_entries("/proc")
-        .unwrap_or_default()
-        .into_iter()
-        .filter_map(|pid| summary_at(pid, uptime))
-        .collect()
-}
-
 pub(crate) fn process_of_thread(id: u32) -> Option<u32> {
     Fields::status(id).number("Tgid").filter(|leader| *leader != id)
+}
+
+/// Not by `getpgid`: rustix takes its answer to be positive, and a kernel thread's is 0.
+pub(crate) fn process_group(pid: u32) -> Option<u32> {
+    stat(&proc_path(pid, "stat"))?.pgrp.try_into().ok()
 }
 
 pub(crate) fn uid(pid: u32) -> Option<u32> {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rustix::process::{Gid, Uid, geteuid};
+use rustix::process::{Gid, Uid, getegid, geteuid, getgroups};
 use rustix::thread::{
     CapabilitySet, capabilities, set_capabilities, set_thread_groups, set_thread_res_gid, set_thread_res_uid,
 };
@@ -41,10 +41,18 @@ impl Rights {
         })
     }
 
+    /// Whether the calling thread is in a group that the target is not in, and is able to leave it.
+    fn must_leave_groups(&self) -> bool {
+        let is_shared = |group: &Gid| *group == self.gid || self.groups.contains(group);
+        capabilities(None).is_ok_and(|ours| ours.effective.contains(CapabilitySet::SETGID))
+            && !(is_shared(&getegid()) && getgroups().is_ok_and(|groups| groups.iter().all(is_shared)))
+    }
+
     /// Whether the calling thread can read no more than these rights allow.
     fn bind_this_thread(&self) -> bool {
         geteuid() == self.uid
             && capabilities(None).is_ok_and(|ours| self.powers.contains(ours.effective & FILE_POWERS))
+            && !self.must_leave_groups()
     }
 
     /// Lowers the calling thread for good. Its real uid stays, so that the target cannot signal it.
@@ -52,8 +60,10 @@ impl Rights {
         if self.bind_this_thread() {
             return Ok(());
         }
-        if geteuid() != self.uid {
-            set_thread_groups(&self.groups)?;
+        if geteuid() != self.uid || self.must_leave_groups() {
+            // A user namespace can forbid leaving groups. Its root then has them whatever it does.
+            set_thread_groups(&self.groups)
+                .or_else(|error| if geteuid() == self.uid { Ok(()) } else { Err(error) })?;
             set_thread_res_gid(None, self.gid, None)?;
             set_thread_res_uid(None, self.uid, None)?;
         }

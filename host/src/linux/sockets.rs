@@ -53,6 +53,22 @@ pub(crate) fn owners_of_port(port: u16, candidates: impl Iterator<Item = u32>) -
     if inodes.is_empty() { Vec::new() } else { candidates.filter(holds).collect() }
 }
 
+/// Each listening socket of monitor's network, with the first of `candidates` that holds it.
+pub(crate) fn listening_sockets(candidates: &[u32]) -> Vec<(SocketAddr, Option<u32>)> {
+    let mut unclaimed: HashMap<u64, SocketAddr> =
+        listening_in_network_of(std::process::id()).map(|entry| (entry.inode, entry.local_address)).collect();
+    let mut sockets = Vec::new();
+    for pid in candidates {
+        if unclaimed.is_empty() {
+            break;
+        }
+        let held = links(*pid).filter_map(|(_, link)| unclaimed.remove(&socket_inode(&link)?));
+        sockets.extend(held.map(|address| (address, Some(*pid))));
+    }
+    sockets.extend(unclaimed.into_values().map(|address| (address, None)));
+    sockets
+}
+
 pub(crate) fn has_accepted(pid: u32, port: u16, client: SocketAddr) -> bool {
     let is_client =
         |peer: SocketAddr| (peer.ip().to_canonical(), peer.port()) == (client.ip(), client.port());

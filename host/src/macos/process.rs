@@ -1,5 +1,6 @@
 //! What macOS says a process is.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -7,13 +8,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use monitor_model::{Files, LocalFiles, Reading};
-use rustix::process::{Signal, geteuid, kill_process};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use rustix::process::{Signal, geteuid, getpgid, kill_process};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Users};
 
+use crate::blocking::Blocking;
 use crate::process::system_pid;
+use crate::table::Owner;
 use crate::{Process, ProcessSummary};
+
+/// root and `_mbsetupuser`.
+pub(crate) const SYSTEM_USERS: &[u32] = &[0, 248];
 
 fn refreshed(which: ProcessesToUpdate<'_>, what: ProcessRefreshKind) -> Option<System> {
     let mut system = System::new().ok()?;
@@ -56,7 +63,31 @@ pub(crate) fn summaries() -> Vec<ProcessSummary> {
 }
 
 pub(crate) fn complete_reading(pid: u32, basics: Reading) -> Reading {
-    Reading { descriptors: look(pid, |process| process.open_files()?.try_into().ok()), ..basics }
+    Reading { descriptors: descriptor_count(pid), ..basics }
+}
+
+pub(crate) fn descriptor_count(pid: u32) -> Option<u32> {
+    look(pid, |process| process.open_files()?.try_into().ok())
+}
+
+pub(crate) fn owner(pid: u32) -> Option<Owner> {
+    look(pid, |process| Some(Owner { real: **process.user_id()?, effective: **process.effective_user_id()? }))
+}
+
+/// sysinfo gives zeros for a process that this user may not look inside.
+pub(crate) fn storage_traffic(pid: u32) -> Option<(u64, u64)> {
+    let usage = look(pid, |process| Some(process.disk_usage())).filter(|_| may_inspect(pid))?;
+    Some((usage.total_read_bytes, usage.total_written_bytes))
+}
+
+/// The directory service can be on a network.
+pub(crate) fn user_names() -> HashMap<u32, String> {
+    static DIRECTORY: Blocking<()> = Blocking::within(Duration::from_secs(1));
+    let list = |(): &()| {
+        let users = Users::new_with_refreshed_list().ok()?;
+        Some(users.iter().map(|user| (**user.id(), user.name().to_owned())).collect())
+    };
+    DIRECTORY.each(vec![()], list).pop().flatten().flatten().unwrap_or_default()
 }
 
 pub(crate) fn descriptor_limit(_pid: u32) -> Option<u64> {
@@ -65,6 +96,10 @@ pub(crate) fn descriptor_limit(_pid: u32) -> Option<u64> {
 
 pub(crate) fn process_of_thread(_id: u32) -> Option<u32> {
     None
+}
+
+pub(crate) fn process_group(pid: u32) -> Option<u32> {
+    getpgid(Some(system_pid(pid).ok()?)).ok()?.as_raw_pid().try_into().ok()
 }
 
 pub(crate) fn uid(pid: u32) -> Option<u32> {

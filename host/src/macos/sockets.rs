@@ -2,14 +2,11 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
-use monitor_model::read_capped;
-
+use super::output_of;
 use crate::listener::{EventLoop, Listening};
-
-const OUTPUT_LIMIT: u64 = 16 << 20;
 
 struct Socket {
     pid: u32,
@@ -22,14 +19,7 @@ struct Socket {
 fn lsof(selection: &[&str]) -> Vec<Socket> {
     let mut command = Command::new("/usr/sbin/lsof");
     command.args(["-b", "-w", "-nP", "-a", "-Fpftn"]).args(selection);
-    let Ok(mut child) = command.stdin(Stdio::null()).stderr(Stdio::null()).stdout(Stdio::piped()).spawn()
-    else {
-        return Vec::new();
-    };
-    let output = child.stdout.take().and_then(|stdout| read_capped(stdout, OUTPUT_LIMIT).ok());
-    let _ = child.kill();
-    let _ = child.wait();
-    parse(&String::from_utf8_lossy(&output.unwrap_or_default()))
+    parse(&output_of(&mut command).unwrap_or_default())
 }
 
 // p4312
@@ -72,6 +62,15 @@ pub(crate) fn listening(pid: u32) -> Vec<Listening> {
 pub(crate) fn owners_of_port(port: u16, candidates: impl Iterator<Item = u32>) -> Vec<u32> {
     let sockets = lsof(&[&format!("-iTCP:{port}"), "-sTCP:LISTEN"]);
     candidates.filter(|pid| sockets.iter().any(|socket| socket.pid == *pid)).collect()
+}
+
+/// Each listening socket that this user may see, with the first of `candidates` that holds it.
+pub(crate) fn listening_sockets(candidates: &[u32]) -> Vec<(SocketAddr, Option<u32>)> {
+    let mut sockets = lsof(&["-iTCP", "-sTCP:LISTEN"]);
+    let rank = |pid| candidates.iter().position(|candidate| *candidate == pid).unwrap_or(usize::MAX);
+    sockets.sort_by_cached_key(|socket| (socket.local, rank(socket.pid)));
+    sockets.dedup_by_key(|socket| socket.local);
+    sockets.iter().map(|socket| (socket.local, Some(socket.pid))).collect()
 }
 
 pub(crate) fn port_is_taken(_pid: u32, port: u16) -> bool {
