@@ -17,6 +17,7 @@ pub mod codemap;
 pub mod companions;
 pub mod fcheap;
 pub mod recorder;
+pub mod ssh;
 pub mod vecgrep;
 
 mod bun;
