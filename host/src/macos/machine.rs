@@ -62,13 +62,15 @@ impl Machine {
     pub(crate) fn counters(&mut self) -> Counters {
         let (at, cpu) = (Instant::now(), self.cpu());
         let networks = Networks::new_with_refreshed_list().map_err(failed);
-        let mut interfaces: Vec<String> = networks.iter().flat_map(|all| all.keys()).cloned().collect();
+        let mut interfaces: Vec<String> =
+            networks.iter().flat_map(|all| all.keys()).map(|name| name.display().to_string()).collect();
         interfaces.sort();
         // Tunnels and bridges repeat the traffic of the `en` devices.
         let network = networks.map(|all| {
-            let devices = all.iter().filter(|(name, _)| name.starts_with("en")).map(|(name, data)| {
+            let named = all.iter().map(|(name, data)| (name.display().to_string(), data));
+            let devices = named.filter(|(name, _)| name.starts_with("en")).map(|(name, data)| {
                 let (received, sent) = (data.total_packets_received(), data.total_packets_transmitted());
-                (name.clone(), [data.total_received(), data.total_transmitted(), received, sent])
+                (name, [data.total_received(), data.total_transmitted(), received, sent])
             });
             devices.collect()
         });
