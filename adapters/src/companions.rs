@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use monitor_model::Window;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::tool::{Environment, Tool, excerpt};
 
@@ -25,7 +25,7 @@ const COMPANIONS: [(&str, &str); 9] = [
 const VERSION_LIMIT: Duration = Duration::from_secs(2);
 
 /// Whether a companion is installed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CompanionStatus {
     /// Whether it was found on `PATH`.
     pub available: bool,

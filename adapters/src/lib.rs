@@ -16,6 +16,7 @@
 pub mod codemap;
 pub mod companions;
 pub mod fcheap;
+pub mod profilers;
 pub mod recorder;
 pub mod ssh;
 pub mod vecgrep;

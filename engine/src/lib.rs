@@ -11,6 +11,8 @@
 //! # Ok::<(), monitor_engine::Error>(())
 //! ```
 
+pub mod operations;
+
 mod alert_history;
 mod context;
 mod dossier;
@@ -37,6 +39,7 @@ pub use monitor_config::{
 pub use monitor_evidence::{CopyState, Entry, Listing, Ttl};
 pub use monitor_issues::IssueQuery;
 pub use pipeline::RunOptions;
+pub use storage::{MovedHistory, StoreCheck, StoreChecks, Synced};
 pub use target::Target;
 
 use crate::storage::Storage;
@@ -58,6 +61,6 @@ impl Engine {
     pub fn open(issue_store: Option<&str>, settings_file: Option<&Path>) -> Result<Self, Error> {
         let settings_file = SettingsFile::locate(settings_file, |name| std::env::var_os(name));
         let paths = Paths::from(|name| std::env::var_os(name));
-        Ok(Self { storage: Storage::new(&paths, issue_store), settings_file })
+        Ok(Self { storage: Storage::new(&paths, &settings_file, issue_store), settings_file })
     }
 }

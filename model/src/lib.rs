@@ -30,6 +30,7 @@ mod measure;
 mod metric;
 mod network;
 mod observation;
+mod process_alert;
 mod process_row;
 mod profile;
 mod receipt;
@@ -62,6 +63,7 @@ pub use measure::{Cgroup, DescriptorGroup, HostLoad, Measurements, Reading, Thre
 pub use metric::{Availability, MetricState, MetricStates};
 pub use network::{Neighbour, OpenPort, OpenPorts, ScanScope};
 pub use observation::{Aspect, Observation, Point};
+pub use process_alert::{ProcessAlert, Severity};
 pub use process_row::{CommandLine, ProcessDetails, ProcessRow};
 pub use profile::{Frame, FrameId, Node, NodeId, Profile, ProfileBuilder, ProfileKind, Task, Unit};
 pub use receipt::{Receipt, hex, sha256_hex};

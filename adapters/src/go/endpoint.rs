@@ -82,6 +82,13 @@ impl Endpoint {
         self.decode(&self.ask(what)?.finish(&Window::of(REPLY_TIME))?)
     }
 
+    /// A profile as it was sent, with the columns that monitor does not read.
+    pub(super) fn bytes(&self, what: &str) -> Result<Vec<u8>, Limitation> {
+        let response = self.ask(what)?.finish(&Window::of(REPLY_TIME))?;
+        self.decode(&response)?;
+        Ok(response.body)
+    }
+
     /// The totals of a profile across the window, and what its last gained on its first.
     pub(super) fn growth(
         &self,

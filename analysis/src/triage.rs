@@ -1,0 +1,169 @@
+//! What readings alone say of a process, by the rules of an investigation and without its profiles.
+
+use monitor_model::{CodeMap, Confidence, Measurements, Point, Symptom, Wait};
+
+use crate::symptoms::{Sign, examine};
+use crate::trend::Trend;
+use crate::{Case, Live};
+
+const SAWTOOTH_TURNS: usize = 4;
+const SWING_SHARE: f64 = 0.03;
+const SWING_BYTES: f64 = 512.0 * 1024.0;
+const TREND_FIT: f64 = 0.5;
+/// CPU use is judged over this many parts of the window, since one reading holds only a few clock ticks.
+const CPU_PARTS: usize = 6;
+const CPU_RISE_PERCENT: f64 = 15.0;
+
+/// One thing that is wrong.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Complaint {
+    /// Its kind.
+    pub symptom: Symptom,
+    /// Its usual name, and what was measured.
+    pub summary: String,
+    /// The measurements behind it.
+    pub evidence: Vec<String>,
+    /// How far it can be relied on.
+    pub confidence: Confidence,
+    /// What would help, apart from an investigation.
+    pub next_action: Option<String>,
+}
+
+/// All that the readings show.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Triage {
+    /// Most urgent first.
+    pub complaints: Vec<Complaint>,
+    /// What they can neither call a fault nor rule out.
+    pub doubts: Vec<String>,
+}
+
+/// The symptoms of [`crate::symptoms_of`], with their evidence and their usual names. Where the runtime
+/// `hides_waits`, threads that all sleep on a lock of its own may only be waiting for work.
+pub fn triage(live: Live<'_>, hides_waits: bool) -> Triage {
+    let measured = live.measurements;
+    let mut found = examine(live, &Case { live: Some(live), observations: &[], code: &CodeMap::default() });
+    let mut doubts: Vec<String> = found.doubt.take().map(|doubt| doubt.evidence).into_iter().collect();
+    let only_sleeps = |wait: &Wait| matches!(wait, Wait::Futex | Wait::Join { .. });
+    if hides_waits && measured.threads.iter().all(|thread| only_sleeps(&thread.wait)) {
+        let blocked = found.signs.extract_if(.., |sign| sign.symptom == Symptom::Blocked);
+        doubts.extend(
+            blocked.map(|_| "every thread sleeps, and only their stacks tell idle from stuck".into()),
+        );
+    }
+    let complain = |sign: Sign| {
+        let (summary, remark) = name(&sign, measured);
+        Complaint {
+            symptom: sign.symptom,
+            summary,
+            evidence: sign
+                .evidence
+                .into_iter()
+                .chain(remark)
+                .chain(found.pressures.iter().cloned())
+                .collect(),
+            confidence: sign.confidence,
+            next_action: sign.next_action.filter(|_| sign.symptom != Symptom::Memory),
+        }
+    };
+    Triage { complaints: found.signs.into_iter().map(complain).collect(), doubts }
+}
+
+/// The summary, and the evidence for its name where the sign lacks it.
+fn name(sign: &Sign, measured: &Measurements) -> (String, Option<String>) {
+    let point = |reading: &monitor_model::Reading| Point {
+        at_seconds: reading.at_seconds,
+        value: reading.memory_bytes() as f64,
+    };
+    let memory: Vec<Point> = measured.readings.iter().map(point).collect();
+    let follows_a_line = Trend::of(&memory).is_some_and(|trend| trend.fit >= TREND_FIT);
+    let memory_rises = follows_a_line && crate::memory_is_rising(measured);
+    let (headline, turns) = (&sign.headline, turns(&memory));
+    match (sign.symptom, cpu_rise(measured).filter(|_| memory_rises)) {
+        (Symptom::Cpu | Symptom::Memory, Some(rise)) => (
+            format!("rising load: memory and CPU are both rising; {headline}"),
+            Some(format!("CPU use rose by {rise:.0} points as memory grew")),
+        ),
+        (Symptom::Cpu, _) if turns >= SAWTOOTH_TURNS && !follows_a_line => (
+            format!("GC pressure: {headline}, while memory rises and falls"),
+            Some(format!("memory changed direction {turns} times")),
+        ),
+        (Symptom::Cpu, _) => (format!("CPU spin: {headline}"), None),
+        (Symptom::Memory, _) => (format!("memory leak: {headline}"), None),
+        _ => (headline.clone(), None),
+    }
+}
+
+/// How often a series changed direction by more than noise.
+fn turns(series: &[Point]) -> usize {
+    let mean = series.iter().map(|point| point.value).sum::<f64>() / series.len() as f64;
+    let swing = (mean * SWING_SHARE).max(SWING_BYTES);
+    let (mut extreme, mut direction, mut turns) = (series.first().map_or(0.0, |first| first.value), 0.0, 0);
+    for point in series {
+        let change = point.value - extreme;
+        if change * direction > 0.0 {
+            extreme = point.value;
+        } else if change.abs() >= swing {
+            turns += usize::from(direction != 0.0);
+            (extreme, direction) = (point.value, change.signum());
+        }
+    }
+    turns
+}
+
+/// The percentage points by which CPU use rose, if it rose throughout.
+fn cpu_rise(measured: &Measurements) -> Option<f64> {
+    let marks: Vec<_> =
+        measured.readings.iter().step_by((measured.readings.len() / CPU_PARTS).max(1)).collect();
+    let rates = marks.iter().zip(marks.iter().skip(1)).map(|(before, after)| Point {
+        at_seconds: after.at_seconds,
+        value: 100.0 * (after.cpu_seconds - before.cpu_seconds) / (after.at_seconds - before.at_seconds),
+    });
+    let trend = Trend::of(&rates.collect::<Vec<_>>())?;
+    (trend.is_steady() && trend.growth() >= CPU_RISE_PERCENT).then(|| trend.growth())
+}
+
+#[cfg(test)]
+mod tests {
+    use monitor_model::Reading;
+
+    use super::*;
+
+    /// Ten seconds of a process whose CPU seconds and megabytes follow these curves.
+    fn judge(cpu: fn(f64) -> f64, megabytes: fn(f64) -> f64, elastic_heap: bool) -> Triage {
+        let reading = |at_seconds| Reading {
+            at_seconds,
+            cpu_seconds: cpu(at_seconds),
+            rss_bytes: (megabytes(at_seconds) * 1e6) as u64,
+            ..Reading::default()
+        };
+        let readings = (0..=40).map(|step| reading(f64::from(step) / 4.0)).collect();
+        let measurements = Measurements { readings, ..Measurements::default() };
+        let live = Live { measurements: &measurements, elastic_heap };
+        let triage = triage(live, false);
+        let symptoms: Vec<_> = crate::symptoms_of(live).into_iter().map(|(symptom, ..)| symptom).collect();
+        assert_eq!(triage.complaints.iter().map(|one| one.symptom).collect::<Vec<_>>(), symptoms);
+        triage
+    }
+
+    fn leading_name(triage: &Triage) -> Option<&str> {
+        triage.complaints.first()?.summary.split(':').next()
+    }
+
+    #[test]
+    fn each_shape_gets_its_usual_name() {
+        let (sawtooth, leak): (fn(f64) -> f64, fn(f64) -> f64) =
+            (|t| 80.0 + 30.0 * (t % 1.5), |t| 80.0 + 9.0 * t);
+        assert_eq!(leading_name(&judge(|t| t, |_| 80.0, false)), Some("CPU spin"));
+        assert_eq!(leading_name(&judge(|t| t, sawtooth, false)), Some("GC pressure"));
+        assert_eq!(leading_name(&judge(|_| 0.0, leak, false)), Some("memory leak"));
+        assert_eq!(leading_name(&judge(|t| t * t / 20.0, leak, false)), Some("rising load"));
+        assert_eq!(leading_name(&judge(|_| 0.0, sawtooth, false)), None);
+    }
+
+    #[test]
+    fn growth_of_an_elastic_heap_is_only_a_doubt() {
+        let triage = judge(|_| 0.0, |t| 80.0 + 9.0 * t, true);
+        assert_eq!((triage.complaints.len(), triage.doubts.len()), (0, 1));
+    }
+}

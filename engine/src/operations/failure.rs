@@ -1,0 +1,63 @@
+//! The kinds of failure that a program can branch on.
+
+use monitor_host::ProcessError;
+use monitor_issues::Error as StoreError;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, SettingsError};
+
+/// A stable name for a kind of [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A store or a server cannot be reached or read.
+    BackendUnavailable,
+    /// What was asked for does not exist.
+    NotFound,
+    /// The request is wrong.
+    InvalidArgument,
+    /// The target may not be acted on.
+    Refused,
+    /// The system, or a tool, did not do what it was asked.
+    UpstreamError,
+}
+
+impl Error {
+    /// Its kind.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            _ if self.is_not_found() => ErrorKind::NotFound,
+            Self::Process(ProcessError::Zombie { .. }) => ErrorKind::NotFound,
+            Self::Protected { .. } => ErrorKind::Refused,
+            Self::InvalidArgument(_)
+            | Self::Ambiguous { .. }
+            | Self::Codebase(_)
+            | Self::Process(ProcessError::Thread { .. })
+            | Self::Issues(StoreError::Ambiguous { .. } | StoreError::TextTooLong) => {
+                ErrorKind::InvalidArgument
+            }
+            Self::Settings(SettingsError::Refused(_)) => ErrorKind::InvalidArgument,
+            Self::Issues(_) | Self::Settings(_) | Self::NoHome(_) => ErrorKind::BackendUnavailable,
+            _ => ErrorKind::UpstreamError,
+        }
+    }
+
+    /// The stores or servers that were tried in vain.
+    pub fn tried(&self) -> Vec<String> {
+        match self {
+            Self::Issues(StoreError::Unreachable { store, .. } | StoreError::Refused { store, .. }) => {
+                vec![store.clone()]
+            }
+            Self::Issues(
+                StoreError::Foreign { path, .. }
+                | StoreError::NewerSchema { path, .. }
+                | StoreError::Damaged { path, .. }
+                | StoreError::Full { path }
+                | StoreError::Busy { path, .. }
+                | StoreError::Unavailable { path, .. },
+            ) => vec![path.to_string_lossy().into_owned()],
+            _ => Vec::new(),
+        }
+    }
+}

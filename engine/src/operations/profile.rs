@@ -1,0 +1,211 @@
+//! Captures one profile into a file.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use monitor_adapters::{Observed, Request, Runtime, Touched};
+use monitor_analysis::top_symbols;
+use monitor_host::Process;
+use monitor_model::{
+    Aspect, Code, CodeMap, Cut, Files, Limitation, LocalFiles, ProfileSummary, Window, sha256_hex,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::artifacts::{self, unwritable};
+use super::{Audience, Operation};
+use crate::target::find_worker;
+use crate::{DEFAULT_WINDOW, Engine, Error, LONGEST_WINDOW, SHORTEST_WINDOW};
+
+const SYMBOLS: usize = 25;
+
+/// The kind of profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ProfileType {
+    /// Go's whole heap; elsewhere, what is allocated during the window and kept.
+    #[default]
+    Heap,
+    /// CPU time, by the runtime's own profiler where there is one.
+    Cpu,
+    /// Every goroutine of a Go program.
+    Goroutine,
+    /// CPU time, by the system's sampler.
+    Sample,
+}
+
+/// Asks for a [`ProfileCapture`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProfileRequest {
+    /// The process.
+    pub pid: u32,
+    /// The kind of profile.
+    #[serde(rename = "type")]
+    pub kind: ProfileType,
+    /// How long to watch: 5 s by default, from 1 s to 5 min.
+    pub duration: Option<Duration>,
+    /// Whether the target may be signalled or stopped.
+    pub attach: bool,
+    /// Go's pprof address. It must still be the target's.
+    pub pprof_address: Option<SocketAddr>,
+    /// The file to write, if not a new one in monitor's state folder.
+    pub output: Option<PathBuf>,
+    /// Who reads `next_actions`.
+    pub audience: Audience,
+}
+
+/// A profile's file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ProfileArtifact {
+    /// Where it is. Only its owner can read it.
+    pub path: String,
+    /// Always true: it was read back, and holds what was captured.
+    pub verified: bool,
+    /// Its size.
+    pub size_bytes: u64,
+    /// Its SHA-256.
+    pub sha256: String,
+}
+
+/// A profile, or why there is none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProfileCapture {
+    /// Whether there is a profile with something in it.
+    pub captured: bool,
+    /// The process that was profiled: a wrapper's working descendant, if a wrapper was asked for.
+    pub pid: u32,
+    /// The profiler that served.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// The profile in brief.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<ProfileSummary>,
+    /// The whole of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifact: Option<ProfileArtifact>,
+    /// What the profiler saw besides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// What could not be seen.
+    #[serde(flatten)]
+    pub limitation: Option<Limitation>,
+    /// What to do next.
+    pub next_actions: Vec<String>,
+    /// All that was done to the target.
+    pub touched: Vec<String>,
+}
+
+impl Operation for ProfileRequest {
+    const NAME: &str = "profile";
+    type Output = ProfileCapture;
+
+    fn run(&self, _: &Engine, run: &Window) -> Result<ProfileCapture, Error> {
+        if !(SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&self.length()) {
+            return Err(Error::InvalidArgument(
+                "the duration is out of range; give one from 1s to 5m".into(),
+            ));
+        }
+        let process = find_worker(self.pid, run)?.process;
+        let (pid, taken, touched) = (process.pid(), Timestamp::now(), Touched::default());
+        // A file that cannot be written is found out before the target is touched.
+        let stem =
+            self.output.clone().map_or_else(|| artifacts::new_stem("profiles", &pid.to_string()), Ok)?;
+        let draft = draft_beside(&stem).map_err(|cause| unwritable(&stem, cause))?;
+
+        let window = run.dependant(self.length());
+        let Observed { observation, bytes, .. } = self.observe(&process, &window, &touched);
+        let cut = window.cut_by().or((!process.is_alive()).then_some(Cut::TargetExited));
+        let mut limitations = observation.limitations;
+        limitations.splice(0..0, cut.map(|cut| cut.limitation(window.elapsed())));
+        let artifact = bytes.map(|bytes| self.keep(draft, &stem, &bytes)).transpose()?;
+        if artifact.is_none() && limitations.is_empty() {
+            limitations.push(Limitation::new(Code::BadCapture, "nothing was captured", "run it again"));
+        }
+        let mut next_actions: Vec<_> = limitations.iter().map(|why| why.recovery.clone()).collect();
+        next_actions.dedup();
+        next_actions.push(match &artifact {
+            Some(file) => format!("`monitor replay {}` names the line", file.path),
+            None => format!("{} takes the profile that fits the symptom", self.audience.investigate(pid)),
+        });
+        let profile = observation.profile.zip(artifact.as_ref()).map(|(profile, file)| ProfileSummary {
+            pid: Some(pid),
+            kind: profile.kind,
+            taken,
+            path: Some(file.path.clone()),
+            samples: profile.samples(),
+            lost_samples: profile.lost_samples,
+            total: profile.total_weight().round(),
+            unit: profile.unit,
+            symbols: top_symbols(&profile, &CodeMap::default(), SYMBOLS),
+        });
+        Ok(ProfileCapture {
+            captured: artifact.is_some(),
+            pid,
+            provider: observation.provider,
+            profile,
+            artifact,
+            notes: observation.notes,
+            limitation: Limitation::join(limitations),
+            next_actions,
+            touched: touched.list(),
+        })
+    }
+
+    fn length(&self) -> Duration {
+        self.duration.unwrap_or(DEFAULT_WINDOW)
+    }
+}
+
+impl ProfileRequest {
+    fn observe(&self, process: &Process, window: &Window, touched: &Touched) -> Observed {
+        let (runtime, aspect) = match self.kind {
+            ProfileType::Heap => (Runtime::of(process), Aspect::Heap),
+            ProfileType::Cpu => (Runtime::of(process), Aspect::Cpu),
+            ProfileType::Goroutine => (Runtime::of(process), Aspect::Tasks),
+            ProfileType::Sample => (Runtime::system(), Aspect::Cpu),
+        };
+        if aspect == Aspect::Tasks && runtime.providers(aspect).is_empty() {
+            let message = format!("a {} process has no goroutines", runtime.name);
+            return Observed::nothing(
+                aspect,
+                [Limitation::new(Code::Unsupported, message, "ask for the type cpu")],
+            );
+        }
+        let (attach, address) = (self.attach, self.pprof_address);
+        runtime.whole().observe(aspect, &Request { process, window, attach, address, touched })
+    }
+
+    fn keep(&self, mut draft: NamedTempFile, stem: &Path, bytes: &[u8]) -> Result<ProfileArtifact, Error> {
+        let extension = if bytes.starts_with(&[0x1f, 0x8b]) { "pb.gz" } else { "txt" };
+        let path = if self.output.is_some() { stem.into() } else { stem.with_added_extension(extension) };
+        let written = draft.write_all(bytes).and_then(|()| draft.as_file().sync_all()).and_then(|()| {
+            draft.persist(&path)?;
+            match LocalFiles.read(&path, monitor_formats::MAX_PROFILE_BYTES)? == bytes {
+                true => std::path::absolute(&path),
+                false => Err(io::Error::other("it does not read back as it was written")),
+            }
+        });
+        Ok(ProfileArtifact {
+            path: written.map_err(|cause| unwritable(&path, cause))?.to_string_lossy().into_owned(),
+            verified: true,
+            size_bytes: bytes.len() as u64,
+            sha256: sha256_hex(bytes),
+        })
+    }
+}
+
+/// A private file that can be renamed to `path`.
+fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+    if path.symlink_metadata().is_ok_and(|there| !there.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let path = std::path::absolute(path)?;
+    let draft = tempfile::Builder::new().prefix("monitor-draft-").tempfile_in(path.parent().unwrap_or(&path));
+    // The draft's own name would only confuse.
+    draft.map_err(|error| error.kind().into())
+}
