@@ -116,7 +116,7 @@ impl Store {
             let issue = find_issue(tables, id)?;
             let occurrences = tables.latest_occurrences(&issue.id, occurrence_limit.min(MAX_LIMIT))?;
             let occurrences_truncated = issue.occurrence_count > occurrences.len() as u64;
-            Ok(IssueDetail { issue, occurrences, occurrences_truncated })
+            Ok(IssueDetail { issue, occurrences, occurrences_truncated, lease: None, lease_error: None })
         })
     }
 

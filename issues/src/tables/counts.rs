@@ -11,16 +11,17 @@ const HOUR: i64 = 3_600_000_000_000;
 
 /// A label by which occurrences are counted.
 #[derive(Clone, Copy)]
-enum Facet {
+pub(super) enum Facet {
     Release,
     Host,
     Environment,
 }
 
 impl Facet {
-    const ALL: [Self; 3] = [Self::Release, Self::Host, Self::Environment];
+    pub(super) const ALL: [Self; 3] = [Self::Release, Self::Host, Self::Environment];
 
-    fn as_str(self) -> &'static str {
+    /// Also its column in `places`.
+    pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::Release => "release",
             Self::Host => "host",
@@ -46,6 +47,7 @@ impl Tables<'_> {
             &[issue_id.into(), seen.div_euclid(HOUR).into()],
         )?;
         for facet in Facet::ALL {
+            self.count_label(issue_id, facet, folded(facet.of(occurrence).unwrap_or_default()))?;
             let Some(name) = facet.of(occurrence) else { continue };
             self.execute(
                 "INSERT INTO sightings (issue_id, facet, name, count, first_seen, last_seen)

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use monitor_model::{Issue, IssueStatus};
 
+use super::counts::Facet;
 use super::listing::searchable;
 use super::{Tables, Value, folded};
 use crate::failure::Failure;
@@ -67,11 +68,40 @@ impl Tables<'_> {
         self.rows(sql, &[issue_id.into()], |row| row.text(0).map(str::to_owned))
     }
 
+    /// Among all issues, and under each label that this one was seen with.
     fn count_issue(&self, issue: &Issue, status: IssueStatus, change: i64) -> Result<(), Failure> {
+        let seen_with = Facet::ALL
+            .map(Facet::as_str)
+            .map(|facet| format!(" UNION SELECT '{facet}:' || {facet} FROM places WHERE issue_id = ?1"));
         self.execute(
-            "INSERT INTO issue_counts (project, service, status, count) VALUES (?1, ?2, ?3, ?4)
-             ON CONFLICT (project, service, status) DO UPDATE SET count = issue_counts.count + excluded.count",
-            &[folded(&issue.project), folded(&issue.service), status.as_str().into(), change.into()],
+            &add_to_counts(&format!(
+                "SELECT label, ?2, ?3, ?4, ?5 FROM (SELECT '' AS label{}) AS labels WHERE TRUE",
+                seen_with.concat()
+            )),
+            &[
+                (&issue.id).into(),
+                folded(&issue.project),
+                folded(&issue.service),
+                status.as_str().into(),
+                change.into(),
+            ],
         )
     }
+
+    /// Counts an issue under a label, unless `places` shows that it has been.
+    pub(super) fn count_label(&self, issue_id: &str, facet: Facet, name: Value) -> Result<(), Failure> {
+        let facet = facet.as_str();
+        let if_new = format!(
+            "SELECT '{facet}:' || ?2, project, service, status, 1 FROM issues
+             WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM places WHERE issue_id = ?1 AND {facet} = ?2)"
+        );
+        self.execute(&add_to_counts(&if_new), &[issue_id.into(), name])
+    }
+}
+
+fn add_to_counts(rows: &str) -> String {
+    format!(
+        "INSERT INTO issue_counts (label, project, service, status, count) {rows}
+         ON CONFLICT (label, project, service, status) DO UPDATE SET count = issue_counts.count + excluded.count"
+    )
 }

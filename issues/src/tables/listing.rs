@@ -2,30 +2,52 @@
 
 use monitor_model::{Issue, IssueStatus};
 
-use super::{Tables, Value, folded};
+use super::{Statement, Tables, Value, folded};
 use crate::IssueQuery;
 use crate::failure::Failure;
+
+/// From this many matches on, walking the issues by time finds a page sooner than sorting all of them does.
+const MANY: u64 = 1_000;
 
 impl Tables<'_> {
     /// The newest `limit` issues that match, and how many do.
     pub(crate) fn list_issues(&self, query: &IssueQuery, limit: usize) -> Result<(Vec<Issue>, u64), Failure> {
-        let mut values = Values::default();
-        let counted = by_identity(query, &mut values);
-        let uncounted = by_sighting(query, &mut values) + &by_text(query, &mut values);
-        let total = if uncounted.is_empty() {
-            format!("SELECT CAST(coalesce(sum(count), 0) AS BIGINT) FROM issue_counts WHERE TRUE{counted}")
-        } else {
-            format!("SELECT count(*) FROM issues WHERE TRUE{counted}{uncounted}")
-        };
-        let total = self.number(&total, &values.0)?;
+        let (sql, values) = running_total(query).unwrap_or_else(|| matching("count(*)", query, false));
+        let total = self.number(&sql, &values)?;
         if total == 0 {
             return Ok((Vec::new(), 0));
         }
-        let page = format!(
-            "SELECT record FROM issues WHERE TRUE{counted}{uncounted} ORDER BY last_seen DESC, id DESC LIMIT {limit}"
-        );
-        Ok((self.records(&page, &values.0)?, total))
+        let (sql, values) = matching("record", query, total >= MANY);
+        Ok((self.records(&format!("{sql} ORDER BY last_seen DESC, id DESC LIMIT {limit}"), &values)?, total))
     }
+}
+
+/// How many issues match, where `issue_counts` knows.
+fn running_total(query: &IssueQuery) -> Option<Statement> {
+    let mut values = Values::default();
+    let mut labels = place_of(query).into_iter().filter_map(|(facet, name)| Some((facet, name.as_deref()?)));
+    let label = labels
+        .next()
+        .map_or("''".to_owned(), |(facet, name)| format!("'{facet}:' || {}", values.bind(folded(name))));
+    let identity = by_identity(query, &mut values);
+    let sql = format!(
+        "SELECT CAST(coalesce(sum(count), 0) AS BIGINT) FROM issue_counts WHERE label = {label}{identity}"
+    );
+    (labels.next().is_none() && query.since.is_none() && query.text.is_none()).then_some((sql, values.0))
+}
+
+fn matching(column: &str, query: &IssueQuery, are_many: bool) -> Statement {
+    let mut values = Values::default();
+    let conditions = [
+        by_identity(query, &mut values),
+        by_sighting(query, are_many, &mut values),
+        by_text(query, &mut values),
+    ];
+    (format!("SELECT {column} FROM issues WHERE TRUE{}", conditions.concat()), values.0)
+}
+
+fn place_of(query: &IssueQuery) -> [(&str, &Option<String>); 3] {
+    [("host", &query.host), ("release", &query.release), ("environment", &query.environment)]
 }
 
 /// What a text search looks through.
@@ -66,18 +88,18 @@ fn by_identity(query: &IssueQuery, values: &mut Values) -> String {
 }
 
 /// One occurrence must meet all of these at once.
-fn by_sighting(query: &IssueQuery, values: &mut Values) -> String {
-    let place = values.equal(&[
-        ("host", &query.host),
-        ("release", &query.release),
-        ("environment", &query.environment),
-    ]);
+fn by_sighting(query: &IssueQuery, are_many: bool, values: &mut Values) -> String {
+    let place = values.equal(&place_of(query));
     let since = query.since.map(|since| format!(" AND last_seen >= {}", values.bind(since.into())));
     let since = since.unwrap_or_default();
-    if place.is_empty() {
-        return since;
+    match (place.is_empty(), are_many) {
+        (true, _) => since,
+        // A scalar subquery, which neither database turns into a join that starts from `places`.
+        (_, true) => format!(
+            "{since} AND (SELECT 1 FROM places WHERE issue_id = id{place}{since} LIMIT 1) IS NOT NULL"
+        ),
+        (_, false) => format!("{since} AND id IN (SELECT issue_id FROM places WHERE TRUE{place}{since})"),
     }
-    format!("{since} AND id IN (SELECT issue_id FROM places WHERE TRUE{place}{since})")
 }
 
 fn by_text(query: &IssueQuery, values: &mut Values) -> String {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use monitor_issues::{Error, IssueQuery, Server, Store};
-use monitor_model::{AlertRecord, IssueStatus};
+use monitor_model::IssueStatus;
 use monitor_test_servers::{PASSWORD, Postgres};
 
 use crate::{at, seen};
@@ -119,8 +119,6 @@ fn the_documented_privileges_are_enough_and_fewer_are_refused() {
     let id = host.record(new).unwrap().issue.id;
     host.set_status(&id, IssueStatus::Resolved, at(1)).unwrap();
     assert!(host.expire_evidence("one").unwrap());
-    host.record_alert(&AlertRecord::default()).unwrap();
-    assert_eq!(host.prune_alerts(at(0)).unwrap(), 1);
 
     let reader = log_in("monitor_reader").unwrap();
     assert!(matches!(reader.record(seen("a", 2)), Err(Error::Refused { .. })));

@@ -9,6 +9,7 @@ use monitor_model::Symptom;
 use crate::{at, seen, suspect};
 
 on_both_databases!(
+    a_label_that_many_issues_have_gives_the_newest_of_them,
     one_occurrence_must_match_all_the_labels_and_the_time,
     a_search_finds_every_word_as_it_is_typed,
     labels_of_any_length_and_content_stay_distinct,
@@ -126,6 +127,12 @@ fn one_occurrence_must_match_all_the_labels_and_the_time(store: &Store) {
     }
     let page = store.list(&IssueQuery { host: some("web-1"), limit: 1, ..all() }).unwrap();
     assert_eq!((page.total, page.truncated), (2, true));
+
+    store.set_status(&page.issues[0].id, Resolved, at(40)).unwrap();
+    let on = |host, status| titles(store, IssueQuery { host: some(host), statuses: vec![status], ..all() });
+    assert_eq!([on("web-1", Open), on("web-1", Resolved), on("web-2", Open)], ["b", "a", ""]);
+    store.record(NewOccurrence { host: some("web-3"), ..seen("a", 50) }).unwrap();
+    assert_eq!([on("web-1", Open), on("web-1", Resolved), on("web-3", Open)], ["ab", "", "a"]);
 }
 
 fn a_search_finds_every_word_as_it_is_typed(store: &Store) {
@@ -167,5 +174,18 @@ fn labels_of_any_length_and_content_stay_distinct(store: &Store) {
         assert_eq!(store.find_capture(&label).unwrap().unwrap().occurrence, recorded.occurrence);
         assert_eq!(titles(store, IssueQuery { host: Some(label.clone()), ..IssueQuery::default() }), func);
         assert_eq!(titles(store, IssueQuery { project: Some(label), ..IssueQuery::default() }), func);
+    }
+}
+
+fn a_label_that_many_issues_have_gives_the_newest_of_them(store: &Store) {
+    for second in 0..1_003 {
+        let host = Some(if second == 1_001 { "other" } else { "web-1" }.into());
+        store.record(NewOccurrence { host, ..seen(&second.to_string(), second) }).unwrap();
+    }
+    for (since, total) in [(None, 1_002), (Some(at(1)), 1_001)] {
+        let page = store
+            .list(&IssueQuery { host: Some("web-1".into()), since, limit: 2, ..IssueQuery::default() })
+            .unwrap();
+        assert_eq!((&*page.issues[0].title, &*page.issues[1].title, page.total), ("1002", "1000", total));
     }
 }

@@ -59,12 +59,14 @@ CREATE INDEX alerts_by_time ON alerts (fired_at, seq);
 
 -- The remaining tables are running totals, so that no read has to count a long history.
 
+-- `label` is empty for all issues, and such as 'host:web-1' for those that were seen there.
 CREATE TABLE issue_counts (
+    label   TEXT COLLATE "C" NOT NULL,
     project TEXT COLLATE "C" NOT NULL,
     service TEXT COLLATE "C" NOT NULL,
     status  TEXT COLLATE "C" NOT NULL,
     count   BIGINT NOT NULL,
-    PRIMARY KEY (project, service, status)
+    PRIMARY KEY (label, project, service, status)
 );
 
 CREATE TABLE hourly_counts (
@@ -94,6 +96,6 @@ CREATE TABLE places (
     last_seen   BIGINT NOT NULL,
     PRIMARY KEY (issue_id, host, release, environment)
 );
-CREATE INDEX places_by_host ON places (host);
-CREATE INDEX places_by_release ON places (release);
-CREATE INDEX places_by_environment ON places (environment);
+CREATE INDEX places_by_host ON places (host, issue_id);
+CREATE INDEX places_by_release ON places (release, issue_id);
+CREATE INDEX places_by_environment ON places (environment, issue_id);

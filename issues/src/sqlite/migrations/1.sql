@@ -60,12 +60,14 @@ CREATE INDEX alerts_by_time ON alerts (fired_at, seq);
 
 -- The remaining tables are running totals, so that no read has to count a long history.
 
+-- `label` is empty for all issues, and such as 'host:web-1' for those that were seen there.
 CREATE TABLE issue_counts (
+    label   TEXT NOT NULL,
     project TEXT NOT NULL,
     service TEXT NOT NULL,
     status  TEXT NOT NULL,
     count   INTEGER NOT NULL,
-    PRIMARY KEY (project, service, status)
+    PRIMARY KEY (label, project, service, status)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE hourly_counts (
@@ -95,6 +97,6 @@ CREATE TABLE places (
     last_seen   INTEGER NOT NULL,
     PRIMARY KEY (issue_id, host, release, environment)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX places_by_host ON places (host);
-CREATE INDEX places_by_release ON places (release);
-CREATE INDEX places_by_environment ON places (environment);
+CREATE INDEX places_by_host ON places (host, issue_id);
+CREATE INDEX places_by_release ON places (release, issue_id);
+CREATE INDEX places_by_environment ON places (environment, issue_id);
