@@ -59,7 +59,10 @@ pub(crate) fn origins(profile: &Profile, code: &CodeMap) -> Vec<Origin> {
                     Some(Origin::Runtime)
                 }
                 Some(_) => from_path.or(Some(Origin::Own)),
-                None => from_path.or_else(|| by_name_or_module(frame, file)),
+                None if frame.module.is_some() && frame.module.as_deref() == code.interpreter.as_deref() => {
+                    Some(Origin::Runtime)
+                }
+                None => by_name_or_module(frame, file).or(from_path),
             }
         }));
     }

@@ -27,7 +27,7 @@ pub(crate) fn accuse(sign: &Sign, culprit: &HotSpot, profile: &Profile) -> Strin
         culprit
             .callee
             .as_ref()
-            .map(|callee| format!(", {word} {}", clip(&callee.func, NAME_LENGTH)))
+            .map(|callee| format!(", {word} {}", clip(callee.func.trim_start_matches("__GI_"), NAME_LENGTH)))
             .unwrap_or_default()
     };
     match sign.symptom {

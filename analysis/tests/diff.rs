@@ -153,7 +153,7 @@ fn a_function_is_matched_across_builds_and_with_or_without_its_source() {
     let (before, after) =
         (placed("parse.isra.0", "/srv/41/src/a.c", 3), placed("parse", "/srv/42/src/a.c", 9));
     assert_eq!(moves(&diff(&before, &after)), []);
-    let code = CodeMap { files: [("/srv/41/src/a.c".into(), "src/a.c".into())].into(), own_modules: None };
+    let code = CodeMap { files: [("/srv/41/src/a.c".into(), "src/a.c".into())].into(), ..CodeMap::default() };
     let bare = Side { label: "b", profile: &after, code: &CodeMap::default() };
     assert_eq!(moves(&compare(Side { label: "a", profile: &before, code: &code }, bare).unwrap()), []);
     assert_eq!(own_frames(&before, &code), [true, false]);

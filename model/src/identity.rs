@@ -56,4 +56,7 @@ pub struct CodeMap {
     pub files: BTreeMap<String, String>,
     /// The executable and libraries built from the user's code. `None` when that is not known.
     pub own_modules: Option<BTreeSet<String>>,
+    /// The executable, when it is the runtime's and not the user's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interpreter: Option<String>,
 }

@@ -117,8 +117,7 @@ fn root_reads_no_source_that_the_target_could_not() {
 fn a_source_map_that_is_private_a_fifo_or_a_device_is_not_read() {
     require!("node", "esbuild", "setpriv");
     require_root!();
-    let build =
-        "esbuild src/main.ts --bundle --minify --sourcemap --platform=node --outfile=dist/main.js; cd dist";
+    let build = "esbuild src/main.ts --bundle --minify --sourcemap --platform=node --outfile=dist/main.js; cd dist; sed -i s/exportLedger/onlyInTheMap/g main.js.map";
     for swap in
         ["chmod 600 main.js.map", "rm main.js.map; mkfifo main.js.map", "ln -sf /dev/zero main.js.map"]
     {
@@ -130,7 +129,7 @@ fn a_source_map_that_is_private_a_fifo_or_a_device_is_not_read() {
             &["--duration", "1s"],
         );
         assert_eq!(report["finding"]["culprit"]["file"], "dist/main.js");
-        assert_nothing_leaked(&sandbox, &report, "exportLedger");
+        assert_nothing_leaked(&sandbox, &report, "onlyInTheMap");
     }
 }
 

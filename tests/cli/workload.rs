@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, getpgid, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
 use crate::sandbox::{Sandbox, files_under, fixture, text};
@@ -103,9 +103,10 @@ impl Workload {
         let list =
             |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let is_ours = |process: &PathBuf| {
-            let pid =
-                process.file_name().and_then(|name| name.to_str()?.parse().ok()).and_then(Pid::from_raw);
-            pid.is_some() && getpgid(pid) == Ok(Pid::from_child(&self.child))
+            let stat = fs::read(process.join("stat")).map(|stat| text(&stat)).unwrap_or_default();
+            let is_numbered = process.file_name().unwrap().to_string_lossy().parse::<u32>().is_ok();
+            is_numbered
+                && stat.rsplit(')').next().unwrap().split_whitespace().nth(2) == Some(&self.pid().to_string())
         };
         list("/proc".into()).filter(is_ours).flat_map(|process| list(process.join(folder))).collect()
     }
@@ -145,7 +146,7 @@ impl Workload {
     }
 
     pub(crate) fn assert_running_freely(&self) {
-        let own = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let own = text(&fs::read(format!("/proc/{}/status", self.pid())).unwrap());
         assert!(!own.contains("State:\tZ"), "the target died");
         for status in
             self.entries("task").iter().filter_map(|task| fs::read_to_string(task.join("status")).ok())

@@ -1,6 +1,6 @@
 //! The lines that calls are made from. A V8 profile has none, so they are read from live stacks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use monitor_formats::v8::{CallFrame, path_of_url};
 use serde::Deserialize;
@@ -17,7 +17,8 @@ const READ_STACK: &str = "(() => {
     try {
         Error.stackTraceLimit = 400;
         Error.prepareStackTrace = (_, sites) => sites.map((site) => [
-            site.getFileName() ?? '', site.getLineNumber() ?? 0, site.getColumnNumber() ?? 0,
+            site.getFunctionName() ?? '', site.getFileName() ?? site.getScriptNameOrSourceURL?.() ?? '',
+            site.getLineNumber() ?? 0, site.getColumnNumber() ?? 0,
             site.getEnclosingLineNumber?.() ?? 0, site.getEnclosingColumnNumber?.() ?? 0]);
         return new Error().stack;
     } finally {
@@ -46,11 +47,11 @@ pub(super) struct Returned<T> {
     pub(super) value: T,
 }
 
-/// Script, line and column, then the line and column where the function starts. All count from 1.
+/// Name, script, line and column, then the line and column where the function starts. All count from 1.
 #[derive(Clone, Debug, Deserialize)]
-pub(super) struct LiveFrame(String, u32, u32, u32, u32);
+pub(super) struct LiveFrame(String, String, u32, u32, u32, u32);
 
-/// A function: its script, and the line and column at which the profile declares it.
+/// A function: its script, and the line and column at which it is declared.
 type Function = (String, u32, u32);
 
 fn function_of(frame: &CallFrame) -> Option<Function> {
@@ -58,36 +59,51 @@ fn function_of(frame: &CallFrame) -> Option<Function> {
         .filter(|_| !frame.url.is_empty())
 }
 
+/// A live stack in the profile's terms, outermost frame first. A built-in has no script.
+pub(super) type Located = Vec<(CallFrame, Position)>;
+
+pub(super) fn locate<'a>(
+    profiled: impl Iterator<Item = &'a CallFrame>,
+    stacks: &[Vec<LiveFrame>],
+    mapped: bool,
+) -> Vec<Located> {
+    let functions: BTreeMap<Function, &CallFrame> =
+        profiled.filter_map(|frame| Some((function_of(frame)?, frame))).collect();
+    let identify = |LiveFrame(name, url, line, column, start_line, start_column): &LiveFrame| {
+        let start = (path_of_url(url).into_owned(), *start_line, start_column.saturating_sub(1));
+        // A stack gives a function's first word, and a profile its parameter list, which is the next one after.
+        let next =
+            functions.range(&start..).next().filter(|(next, _)| next.0 == start.0 && next.1 <= start.1 + 1);
+        let is_before_position = |next: &Function| mapped || (next.1, next.2) < (*line, *column);
+        let only_inlined = || CallFrame {
+            function: name.clone(),
+            url: url.clone(),
+            script_id: String::new(),
+            line: Some(start.1),
+            column: Some(start.2),
+        };
+        let function = next
+            .filter(|(next, _)| is_before_position(next))
+            .map_or_else(only_inlined, |(_, frame)| (*frame).clone());
+        (function, Position { line: *line, column: column.checked_sub(1), is_original: mapped })
+    };
+    let is_targets = |frame: &&LiveFrame| frame.1 != OWN_SCRIPT;
+    stacks.iter().map(|stack| stack.iter().rev().filter(is_targets).map(identify).collect()).collect()
+}
+
 /// Where each function was seen to be, by what it was calling. `None` is itself, or a built-in.
 #[derive(Debug, Default)]
 pub(super) struct CallSites(HashMap<(Function, Option<Function>), Vec<Position>>);
 
 impl CallSites {
-    pub(super) fn new<'a>(
-        profiled: impl Iterator<Item = &'a CallFrame>,
-        stacks: &[Vec<LiveFrame>],
-        mapped: bool,
-    ) -> Self {
-        let functions: BTreeSet<Function> = profiled.filter_map(function_of).collect();
-        // A stack gives a function's first word, and a profile its parameter list, which is the next one after.
-        let identify = |LiveFrame(url, _, _, line, column): &LiveFrame| {
-            let start = (path_of_url(url).into_owned(), *line, column.saturating_sub(1));
-            let next =
-                functions.range(&start..).next().filter(|next| next.0 == start.0 && next.1 <= start.1 + 1);
-            next.cloned().unwrap_or(start)
-        };
+    pub(super) fn new(stacks: &[Located]) -> Self {
         let mut sites = Self::default();
         for stack in stacks {
-            let mut callee = None;
-            for frame in stack.iter().filter(|frame| frame.3 > 0) {
-                let function =
-                    Some(identify(frame)).filter(|(script, ..)| !script.is_empty() && script != OWN_SCRIPT);
-                if let Some(function) = &function {
-                    let position =
-                        Position { line: frame.1, column: frame.2.checked_sub(1), is_original: mapped };
-                    sites.0.entry((function.clone(), callee)).or_default().push(position);
+            for (depth, (frame, position)) in stack.iter().enumerate() {
+                let callee = stack.get(depth + 1).and_then(|(callee, _)| function_of(callee));
+                if let Some(function) = function_of(frame) {
+                    sites.0.entry((function, callee)).or_default().push(*position);
                 }
-                callee = function;
             }
         }
         sites.0.values_mut().for_each(|positions| positions.sort_unstable());
@@ -96,7 +112,7 @@ impl CallSites {
 
     /// Every position at which `caller` was seen calling `callee`, in order, as often as it was seen.
     pub(super) fn of(&self, caller: &CallFrame, callee: Option<&CallFrame>) -> &[Position] {
-        let key = function_of(caller).map(|caller| (caller, callee.and_then(function_of)));
-        key.and_then(|key| self.0.get(&key)).map_or(&[], Vec::as_slice)
+        let seen = |callee| self.0.get(&(function_of(caller)?, callee));
+        seen(callee.and_then(function_of)).map_or(&[], Vec::as_slice)
     }
 }

@@ -7,7 +7,8 @@ use monitor_formats::v8::{CallTree, parse_cpu};
 use monitor_model::{Code, Cut, Limitation, ProfileBuilder, ProfileKind, Unit, Window};
 use serde_json::{Value, json};
 
-use super::call_sites::{CallSites, Evaluated, LiveFrame, read_stack};
+use super::call_sites::{CallSites, Evaluated, LiveFrame, locate, read_stack};
+use super::inlining::LiveStacks;
 use super::refine::{Delivered, Refiner};
 use super::session::Ticket;
 use super::{ANSWER_TIME, Dialect, FIRST_ANSWER_TIME, Scripts, Session, Thread};
@@ -44,8 +45,8 @@ pub(super) fn greet(
     Ok(())
 }
 
-/// Discards a thread's optimised code, in which functions have been inlined away. It ends with the session.
-pub(super) fn recompile(
+/// Discards a thread's optimised code. None is made again until the coverage is stopped, or the session ends.
+pub(super) fn stop_optimising(
     session: &mut Session,
     thread: &Thread,
     request: &Request<'_>,
@@ -121,9 +122,6 @@ impl Recorder<'_> {
             if self.recording.contains_key(&thread) {
                 continue;
             }
-            if self.dialect.loses_positions {
-                recompile(&mut self.session, &thread, self.request)?;
-            }
             self.session.send(&thread, "Profiler.enable", json!({}))?;
             self.session.send(
                 &thread,
@@ -131,6 +129,11 @@ impl Recorder<'_> {
                 json!({"interval": INTERVAL.as_micros()}),
             )?;
             self.session.send(&thread, "Profiler.start", json!({}))?;
+            if self.dialect.loses_positions && self.trees.is_empty() {
+                // Code that is optimised while the profiler runs keeps its positions.
+                stop_optimising(&mut self.session, &thread, self.request)?;
+                self.session.send(&thread, "Profiler.stopPreciseCoverage", json!({}))?;
+            }
             self.recording.insert(thread, None);
         }
         Ok(())
@@ -194,12 +197,17 @@ impl Recorder<'_> {
             scripts.ask_runtime(&mut self.session);
         }
         drop(self.session);
-        let sites = CallSites::new(frames(), &self.stacks, self.dialect.maps_stacks);
+        let located = locate(frames(), &self.stacks, self.dialect.maps_stacks);
+        let mut resolve = |(frame, position): &(_, _)| scripts.frame(frame, Some(*position));
+        let live =
+            LiveStacks::new(located.iter().map(|stack| stack.iter().map(&mut resolve).collect()).collect());
+        let sites = CallSites::new(&located);
         let mut builder = ProfileBuilder::new(ProfileKind::Cpu, Unit::Nanoseconds);
         let mut refiner = Refiner {
             builder: &mut builder,
             scripts: &mut scripts,
             sites: &sites,
+            live: &live,
             scale: INTERVAL.as_nanos() as f64,
         };
         let samples: f64 = self.trees.iter().map(|tree| refiner.add(tree) * tree.samples as f64).sum();

@@ -1,19 +1,22 @@
 //! What a V8 runtime allocated during a window and still holds at its end.
 
-use std::collections::HashMap;
+use std::time::Duration;
 
-use monitor_formats::v8::parse_heap;
-use monitor_model::{Limitation, ProfileBuilder, ProfileKind, Unit, Window};
+use monitor_formats::v8::{CallTree, parse_heap};
+use monitor_model::{Limitation, Point, Profile, ProfileBuilder, ProfileKind, Unit, Window};
 use serde_json::json;
 
 use super::call_sites::{CallSites, Evaluated, evaluation};
-use super::cpu::{greet, recompile};
+use super::cpu::{greet, stop_optimising};
+use super::inlining::LiveStacks;
 use super::refine::{Delivered, Refiner};
 use super::{ANSWER_TIME, Dialect, Scripts, Session, Thread};
 use crate::runtime::{Capture, Request};
 
 /// Small enough to see the wrappers of leaked buffers, whose bytes are outside the heap.
 const BYTES_PER_SAMPLE: u32 = 4096;
+/// A live heap that falls by more than this has work in flight, behind which a leak could hide.
+const IN_FLIGHT_BYTES: f64 = 200_000.0;
 const LIVE_BYTES: &str =
     "(({ heapUsed, external }) => heapUsed + external)((globalThis.Deno ?? process).memoryUsage())";
 
@@ -25,45 +28,111 @@ pub(crate) fn profile_heap(
     greet(&mut session, dialect, request)?;
     request.touched.add("ran its sampling heap profiler, and forced collections");
     let threads = session.threads();
+    let start_sampling = |session: &mut Session, thread| {
+        session.send(thread, "HeapProfiler.enable", json!({}))?;
+        session.send(thread, "HeapProfiler.startSampling", json!({"samplingInterval": BYTES_PER_SAMPLE}))
+    };
+    threads.iter().try_for_each(|thread| start_sampling(&mut session, thread).map(drop))?;
+    let mut glance = |pause| {
+        request.window.wait(pause);
+        let value = collect_all(&mut session, &threads)?.1;
+        Ok::<_, Limitation>(Point { at_seconds: request.window.elapsed().as_secs_f64(), value })
+    };
+    let glances = [glance(Duration::ZERO)?, glance(request.window.length() / 6)?];
+    if (-IN_FLIGHT_BYTES..=0.0).contains(&(glances[1].value - glances[0].value)) {
+        return Ok(Capture { series: glances.into(), ..Capture::default() });
+    }
     for thread in &threads {
         // The heap profiler cannot see inlined functions: in warm code it would blame the timer that calls them.
-        recompile(&mut session, thread, request)?;
-        session.send(thread, "HeapProfiler.enable", json!({}))?;
-        session.send(thread, "HeapProfiler.startSampling", json!({"samplingInterval": BYTES_PER_SAMPLE}))?;
+        // Running unoptimised costs the target, which is why a heap that did not grow was let off above.
+        stop_optimising(&mut session, thread, request)?;
+        session.send(thread, "HeapProfiler.stopSampling", json!({}))?;
+        start_sampling(&mut session, thread)?;
     }
-    let mut latest = HashMap::new();
-    let series = request.series(|| {
-        let mut live_bytes = 0.0;
-        for thread in &threads {
-            match collect(&mut session, thread) {
-                Ok((delivered, bytes)) => {
-                    latest.insert(thread, delivered);
-                    live_bytes += bytes;
-                }
-                Err(limitation) if *thread == Thread::Main => return Err(limitation),
-                Err(_) => drop(latest.remove(thread)),
-            }
-        }
+    // What is in flight at a collection has to have been sampled, to be told from what is kept.
+    request.window.wait(request.window.length() / 8);
+    let mut collections = Vec::new();
+    let mut series = request.series(|| {
+        let (profiles, live_bytes) = collect_all(&mut session, &threads)?;
+        let trees =
+            profiles.iter().filter_map(|delivered| parse_heap(delivered.profile.get().as_bytes()).ok());
+        collections.push(trees.collect::<Vec<_>>());
         Ok(live_bytes)
     })?;
-    let trees: Vec<_> =
-        latest.values().filter_map(|delivered| parse_heap(delivered.profile.get().as_bytes()).ok()).collect();
     let mut scripts = Scripts::new(request.process.files());
-    if trees.iter().flat_map(|tree| &tree.nodes).any(|node| Scripts::is_transpiled(&node.frame.url)) {
+    if collections
+        .iter()
+        .flatten()
+        .flat_map(|tree| &tree.nodes)
+        .any(|node| Scripts::is_transpiled(&node.frame.url))
+    {
         scripts.ask_runtime(&mut session);
     }
     // Ending the session ends the sampling and the coverage.
     drop(session);
+    let profiles: Vec<Profile> = collections.iter().map(|trees| to_profile(trees, &mut scripts)).collect();
+    let (kept, in_flight) = separate(&profiles);
+    series.iter_mut().zip(in_flight).for_each(|(point, bytes)| point.value -= bytes);
+    Ok(Capture { series, limitations: scripts.limitation().into_iter().collect(), ..Capture::of(&kept) })
+}
+
+fn to_profile(trees: &[CallTree], scripts: &mut Scripts) -> Profile {
     let mut builder = ProfileBuilder::new(ProfileKind::Heap, Unit::Bytes);
-    let mut refiner =
-        Refiner { builder: &mut builder, scripts: &mut scripts, sites: &CallSites::default(), scale: 1.0 };
+    let (sites, live) = (&CallSites::default(), &LiveStacks::default());
+    let mut refiner = Refiner { builder: &mut builder, scripts, sites, live, scale: 1.0 };
     let samples: f64 = trees.iter().map(|tree| refiner.add(tree) * tree.samples as f64).sum();
     builder.set_samples(samples.round() as u64);
-    Ok(Capture {
-        series,
-        limitations: scripts.limitation().into_iter().collect(),
-        ..Capture::of(&builder.finish())
-    })
+    builder.finish()
+}
+
+/// A stack whose bytes ever fell from one collection to the next holds work in flight, which can dwarf a leak.
+/// Returns the last profile without such stacks, and their bytes at each collection.
+fn separate(profiles: &[Profile]) -> (Profile, Vec<f64>) {
+    let mut all = ProfileBuilder::new(ProfileKind::Heap, Unit::Bytes);
+    profiles.iter().for_each(|profile| all.merge(&profile.reweighted(|_, _| 0.0)));
+    let shape = all.finish();
+    // Each profile on the same tree, so that a stack has one index in all of them.
+    let aligned: Vec<Profile> = profiles
+        .iter()
+        .map(|profile| {
+            let mut builder = ProfileBuilder::new(ProfileKind::Heap, Unit::Bytes);
+            builder.merge(&shape);
+            builder.merge(profile);
+            builder.finish()
+        })
+        .collect();
+    let has_fallen = |index: usize| {
+        aligned.windows(2).any(|pair| pair[1].nodes()[index].weight < pair[0].nodes()[index].weight)
+    };
+    let in_flight = |profile: &Profile| {
+        profile
+            .nodes()
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| has_fallen(*index))
+            .map(|(_, node)| node.weight)
+            .sum()
+    };
+    let last = aligned.last().unwrap_or(&shape);
+    let kept =
+        last.reweighted(|stack, bytes| if stack.index().is_some_and(has_fallen) { 0.0 } else { bytes });
+    (kept, aligned.iter().map(in_flight).collect())
+}
+
+/// Each thread's profile, and the live bytes of them all. A worker may have ended.
+fn collect_all(session: &mut Session, threads: &[Thread]) -> Result<(Vec<Delivered>, f64), Limitation> {
+    let (mut profiles, mut live_bytes) = (Vec::new(), 0.0);
+    for thread in threads {
+        match collect(session, thread) {
+            Ok((profile, bytes)) => {
+                profiles.push(profile);
+                live_bytes += bytes;
+            }
+            Err(limitation) if *thread == Thread::Main => return Err(limitation),
+            Err(_) => {}
+        }
+    }
+    Ok((profiles, live_bytes))
 }
 
 /// Asking for the profile forces a collection, even in a stuck event loop. The count is sent along with it, so

@@ -4,6 +4,7 @@ use monitor_formats::v8::{CallFrame, CallNode, CallTree};
 use monitor_model::{NodeId, ProfileBuilder};
 
 use super::call_sites::{CallSites, OWN_SCRIPT};
+use super::inlining::LiveStacks;
 use super::{Position, Scripts};
 
 /// A call that is made from several lines is shared among them, in this many equal parts.
@@ -13,12 +14,13 @@ pub(super) struct Refiner<'a> {
     pub(super) builder: &'a mut ProfileBuilder,
     pub(super) scripts: &'a mut Scripts,
     pub(super) sites: &'a CallSites,
+    pub(super) live: &'a LiveStacks,
     /// What one unit of a tree's weight is worth.
     pub(super) scale: f64,
 }
 
-/// The position that stands for one part of those that were seen.
-fn position_for(part: usize, seen: &[Position]) -> Option<Position> {
+/// The one that stands for a part of those that were seen.
+fn standing_for<T: Copy>(part: usize, seen: &[T]) -> Option<T> {
     seen.get((2 * part + 1) * seen.len() / (2 * PARTS)).copied()
 }
 
@@ -48,7 +50,7 @@ impl Refiner<'_> {
     fn push(&mut self, above: [NodeId; PARTS], frame: &CallFrame, seen: &[Position]) -> [NodeId; PARTS] {
         let mut last = None;
         std::array::from_fn(|part| {
-            let position = position_for(part, seen);
+            let position = standing_for(part, seen);
             let id = match last {
                 Some((same, id)) if same == position => id,
                 _ => self.builder.frame(self.scripts.frame(frame, position)),
@@ -89,7 +91,23 @@ impl Refiner<'_> {
     }
 
     fn spread(&mut self, above: [NodeId; PARTS], frame: &CallFrame, seen: &[Position], weight: f64) {
-        for stack in self.push(above, frame, seen) {
+        let live = self.live;
+        let inlined = if seen.len() > 1 {
+            Vec::new()
+        } else {
+            live.under(&self.scripts.frame(frame, seen.first().copied()))
+        };
+        let stacks = match inlined.is_empty() {
+            true => self.push(above, frame, seen),
+            false => std::array::from_fn(|part| {
+                let frames = standing_for(part, &inlined).unwrap_or_default();
+                frames.iter().fold(above[part], |stack, frame| {
+                    let frame = self.builder.frame(frame.clone());
+                    self.builder.child(stack, frame)
+                })
+            }),
+        };
+        for stack in stacks {
             self.builder.add(stack, weight * self.scale / PARTS as f64, 0);
         }
     }

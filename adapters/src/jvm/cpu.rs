@@ -6,7 +6,7 @@ use std::time::Duration;
 use monitor_model::{Code, Frame, Limitation, Profile};
 
 use super::attach::{Jvm, Pauses};
-use crate::python::tally::{Tally, jittered};
+use crate::runtime::tally::{Tally, jittered};
 use crate::runtime::{Capture, Request};
 
 const INTERVAL: Duration = Duration::from_millis(15);

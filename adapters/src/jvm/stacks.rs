@@ -6,7 +6,7 @@ use std::time::Duration;
 use monitor_model::{Frame, Limitation, Profile, Task};
 
 use super::attach::Jvm;
-use crate::python::clocks::{Clocks, Threads};
+use crate::runtime::clocks::{Clocks, Threads};
 use crate::runtime::{Capture, Request};
 
 const STUCK_FOR: Duration = Duration::from_millis(500);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use monitor_model::{Code, Limitation};
 
 use super::interpreter::Interpreter;
-use super::tally::{Tally, jittered};
+use crate::runtime::tally::{Tally, jittered};
 use crate::runtime::{Capture, Request};
 
 const INTERVAL: Duration = Duration::from_millis(8);

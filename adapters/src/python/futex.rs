@@ -2,7 +2,7 @@
 
 use remoteprocess::{Process, ProcessMemory};
 
-use super::clocks::Threads;
+use crate::runtime::clocks::Threads;
 
 /// How much of a waiter's stack the calls from the lock's method down to the kernel take, at most.
 const STACK_WORDS: usize = 128;

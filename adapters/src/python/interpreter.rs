@@ -16,7 +16,7 @@ use py_spy::{Config, PythonSpy, StackTrace};
 use remoteprocess::ProcessMemory;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::clocks::Threads;
+use crate::runtime::clocks::Threads;
 use crate::runtime::{Request, executable_name};
 
 const OLDEST: (u64, u64) = (3, 3);

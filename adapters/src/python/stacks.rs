@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use monitor_model::{Code, Files, Frame, Limitation, ProfileBuilder, ProfileKind, Task, Unit, printable};
 
-use super::clocks::{Clocks, Threads};
 use super::futex::FutexWait;
 use super::interpreter::Interpreter;
 use super::waits::{self, Wait};
+use crate::runtime::clocks::{Clocks, Threads};
 use crate::runtime::{Capture, Request};
 
 /// A thread is stuck only if it does not run at all for this long.

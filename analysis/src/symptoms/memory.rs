@@ -12,6 +12,8 @@ const LEAK_RATE: f64 = 50_000.0;
 const LEAK_BYTES: f64 = 512.0 * 1024.0;
 /// An elastic heap settles within this time, so steady growth that outlasts it is not for garbage.
 const SETTLING_SECONDS: f64 = 55.0;
+/// A runtime's profiler takes some memory of its own as it starts.
+const PROFILER_START_SECONDS: f64 = 0.15;
 const SPINNING_SHARE: f64 = 50.0;
 
 fn memory(reading: &Reading) -> Option<f64> {
@@ -28,8 +30,11 @@ fn is_leak(trend: &Trend) -> bool {
 
 /// Whether the readings so far make a heap capture worth what it costs the target.
 pub fn is_rising(measured: &Measurements) -> bool {
-    trend_of(measured, memory)
-        .is_some_and(|trend| trend.rate >= LEAK_RATE && trend.growth() >= LEAK_BYTES / 4.0)
+    let settled = measured.readings.partition_point(|reading| reading.at_seconds < PROFILER_START_SECONDS);
+    let is_marked = |trend: &Trend| trend.growth() >= 2.0 * LEAK_BYTES && trend.fit >= 0.5;
+    let is_constant = |trend: &Trend| trend.growth() >= LEAK_BYTES / 2.0 && trend.is_steady();
+    Trend::of(&points(&measured.readings[settled..], memory))
+        .is_some_and(|trend| trend.rate >= LEAK_RATE && (is_marked(&trend) || is_constant(&trend)))
 }
 
 /// Whether most of the CPU time goes to collecting garbage, as it does when a heap is nearly full.
@@ -57,7 +62,11 @@ pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<
     let measured = live.measurements;
     let heap = case.observation(Aspect::Heap);
     let retained = runtime_trend(heap);
-    if let Some(retained) = retained.filter(is_leak) {
+    // At its limit a heap has little room left to grow in, and the collector's effort is the other half of the proof.
+    let fills_its_heap = |trend: &Trend| {
+        trend.is_steady() && trend.growth() >= LEAK_BYTES / 16.0 && collector_spins(case.observations)
+    };
+    if let Some(retained) = retained.filter(|trend| is_leak(trend) || fills_its_heap(trend)) {
         return (Some(leak(&retained, "the live heap, after each forced collection,", measured, case)), None);
     }
     let with_history = [measured.history.as_slice(), &measured.readings].concat();
@@ -75,10 +84,10 @@ pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<
         return (Some(sign), None);
     }
     let doubt = window.filter(|trend| is_notable(trend) && trend.seconds < SETTLING_SECONDS).map(|trend| {
-        let why = match retained {
-            Some(_) => "the live heap did not grow steadily with it",
-            None if trend.is_steady() => "this runtime also grows its heap for garbage",
-            None => "not steadily, as in a warm-up",
+        let why = match heap.is_some_and(|heap| heap.series.len() > 1) {
+            true => "the live heap did not grow steadily with it",
+            false if trend.is_steady() => "this runtime also grows its heap for garbage",
+            false => "not steadily, as in a warm-up",
         };
         let (growth, seconds) = (bytes_text(trend.growth()), seconds_text(trend.seconds));
         Doubt {

@@ -74,6 +74,7 @@ pub(crate) fn capture(
     });
     let executable = identity.exe.clone().filter(|_| runtime.executable_is_own);
     case.code = code_map(case.profiles(), codebase.as_ref(), Some(BTreeSet::from_iter(executable)));
+    case.code.interpreter = identity.exe.clone().filter(|_| !runtime.executable_is_own);
     (case.process, case.touched, case.host) =
         (Some(identity), touched.list(), Some(monitor_host::hostname()));
     Captured { case, codebase, codebase_is_local, stored: None, video }

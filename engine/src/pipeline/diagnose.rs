@@ -22,7 +22,7 @@ pub(crate) fn code_map<'a>(
     codebase: Option<&Codebase>,
     executables: Option<BTreeSet<String>>,
 ) -> CodeMap {
-    let mut map = CodeMap { files: BTreeMap::new(), own_modules: executables };
+    let mut map = CodeMap { files: BTreeMap::new(), own_modules: executables, interpreter: None };
     let Some(codebase) = codebase else { return map };
     // Without a marker the root may be `/` or a home folder, which holds everyone's code.
     let is_inside = |path: &str| codebase.has_marker() && Path::new(path).starts_with(codebase.root());

@@ -12,7 +12,7 @@ use super::snapshot::Cue;
 use super::step::{Outcome, joined};
 
 /// A heap needs this long to show growth, so a capture that starts late runs past the window.
-const HEAP_TIME: Duration = Duration::from_millis(1500);
+const HEAP_TIME: Duration = Duration::from_millis(1800);
 const STACKS_TIME: Duration = Duration::from_secs(5);
 
 pub(super) fn observe(runtime: &Runtime, request: &Request<'_>, cues: Receiver<Cue>) -> Vec<Observed> {

@@ -12,7 +12,7 @@ use super::{Outcome, json_bytes};
 const READINGS: u32 = 60;
 const SHORTEST_GAP: Duration = Duration::from_millis(100);
 /// The readings before this show too little to act on.
-const FIRST_CUE: Duration = Duration::from_millis(400);
+const FIRST_CUE: Duration = Duration::from_millis(500);
 
 /// What the readings tell the profile step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
