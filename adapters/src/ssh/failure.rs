@@ -61,7 +61,10 @@ impl Failure {
                 } else {
                     // Behind a jump host, the cause comes before the "connection closed" that it leads to.
                     let said = line_with(&["ssh: ", "open failed", "timed out"]).or_else(last);
-                    said.map_or_else(|| Self::Dropped("ssh gave no reason".into()), Self::Unreachable)
+                    said.map_or_else(
+                        || Self::Dropped("the link went silent, or the program there was killed".into()),
+                        Self::Unreachable,
+                    )
                 }
             }
             Some(NOT_EXECUTABLE | NOT_FOUND) => Self::NoProgram(last().unwrap_or_else(|| "not found".into())),

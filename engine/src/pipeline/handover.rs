@@ -1,0 +1,41 @@
+//! A run in two halves: the steps up to the bundle on one machine, and the stash and the issue on another.
+
+use monitor_evidence::NewBundle;
+use monitor_model::{Investigation, StepName, Window};
+
+use super::step::joined;
+use super::{Captured, RunOptions, close, conclude, copy_to_vault, explain, stash};
+use crate::storage::Storage;
+
+/// The bundle of a capture, for another machine to store and record.
+pub(crate) fn hand_over(captured: Captured, options: &RunOptions, run: &Window) -> NewBundle {
+    let (diagnosed, report) = explain(captured, run);
+    stash::new_bundle(&diagnosed, &report, options)
+}
+
+/// Stores and records a bundle that was handed over, as if its steps had run here.
+pub(crate) fn take_over(
+    storage: &Storage,
+    captured: Captured,
+    options: &RunOptions,
+    run: &Window,
+) -> Investigation {
+    // Where this fails, the stash step tries again and says why.
+    let about_copy = captured.stored.clone().filter(|_| !options.no_save).and_then(|bundle| {
+        let archive = storage.archive().ok()?;
+        copy_to_vault(&archive, archive.adopt(bundle).ok()?, run).1
+    });
+    let theirs = captured.case.steps.clone();
+    let mut report = conclude(storage, captured, options, run);
+    for step in &mut report.steps {
+        match (step.step, theirs.iter().find(|theirs| theirs.step == step.step)) {
+            // These ran where the source is. Here they only read the results.
+            (StepName::Correlate | StepName::Semantic, Some(theirs)) => *step = theirs.clone(),
+            (StepName::Stash, _) => {
+                step.limitation = joined(step.limitation.take().into_iter().chain(about_copy.clone()))
+            }
+            _ => {}
+        }
+    }
+    close(report)
+}

@@ -1,0 +1,152 @@
+//! An investigation on a server. Only its bundle comes back: the finding, the fingerprint and the occurrence are
+//! made here from the verified evidence, so servers with different versions of monitor still share an issue.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use monitor_evidence::{Archive, Bundle, Ttl};
+use monitor_model::{Investigation, RunContext, Window, clip};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Link;
+use super::far_side::scratch_folder;
+use super::wire::Answer;
+use crate::pipeline::{self, Captured};
+use crate::{Engine, Error, InvestigateOptions, RunOptions, Target, context};
+
+/// The documents of a bundle are parsed whole, and parts of them go into the issue store.
+const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
+const NAME_LENGTH: usize = 200;
+
+/// A process that runs already. A command to start cannot be said, so no caller can have one run.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Running {
+    Pid(u32),
+    Name(String),
+    Port(u16),
+}
+
+/// An option that a server does not know is refused, and not ignored.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct InvestigateRequest {
+    target: Running,
+    duration: Duration,
+    #[serde(default)]
+    attach: bool,
+    pprof_address: Option<SocketAddr>,
+    #[serde(default)]
+    record_screen: bool,
+    codebase: Option<PathBuf>,
+    ttl: Option<Ttl>,
+    #[serde(default)]
+    context: RunContext,
+    /// The server's name in the caller's settings.
+    host: String,
+}
+
+impl InvestigateRequest {
+    pub(super) const NAME: &str = "investigate";
+
+    /// On the server: the steps that need the process or its source, and their bundle as the attachment.
+    pub(super) fn answer(_: &Engine, request: Self, run: &Window) -> Result<Answer, Error> {
+        let Self { target, duration, attach, pprof_address, record_screen, codebase, ttl, context, host } =
+            request;
+        let target = match target {
+            Running::Pid(pid) => Target::Pid(pid),
+            Running::Name(name) => Target::Name(name),
+            Running::Port(port) => Target::Port(port),
+        };
+        let options = InvestigateOptions {
+            run: RunOptions { codebase, ttl, context, ..RunOptions::default() },
+            duration,
+            attach,
+            pprof_address,
+            record_screen,
+            history: Vec::new(),
+        };
+        options.check()?;
+        // A folder that cannot be had is found out before the target is touched.
+        let folder = scratch_folder()?;
+        let mut captured = options.watch(&target, run)?;
+        captured.case.host = Some(host);
+        let (archive, mut attachment) = (Archive::at(folder.path()), Vec::new());
+        let stash = archive.write(pipeline::hand_over(captured, &options.run, run))?;
+        archive.open(&stash.uri)?.export(&mut attachment)?;
+        Ok(Answer { result: Value::Null, attachment })
+    }
+}
+
+impl Link {
+    pub(crate) fn investigate(
+        &self,
+        engine: &Engine,
+        target: &Target,
+        options: &InvestigateOptions,
+        run: &Window,
+    ) -> Result<Investigation, Error> {
+        let target = match target {
+            Target::Pid(pid) => Running::Pid(*pid),
+            Target::Name(name) => Running::Name(name.clone()),
+            Target::Port(port) => Running::Port(*port),
+            Target::Command(_) => {
+                return Err(Error::InvalidArgument(
+                    "monitor starts no command on a server; start it there, and give its pid, name or :PORT"
+                        .into(),
+                ));
+            }
+        };
+        let request = InvestigateRequest {
+            target,
+            duration: options.duration,
+            attach: options.attach,
+            pprof_address: options.pprof_address,
+            record_screen: options.record_screen,
+            codebase: options.run.codebase.clone(),
+            ttl: options.run.ttl,
+            context: context::from_environment(&options.run.context),
+            host: self.name.clone(),
+        };
+        let (folder, started_at) = (scratch_folder()?, Timestamp::now());
+        let answer = self.call(InvestigateRequest::NAME, &request, options.duration, run)?;
+        let quarantine = Archive::at(folder.path());
+        let stash = quarantine.import(&answer.attachment[..]).map_err(|error| match error {
+            monitor_evidence::Error::BadImport(flaw) => {
+                self.bad_answer(format!("its bundle does not verify: {flaw}"))
+            }
+            error @ monitor_evidence::Error::NewerSchema { .. } => self.bad_answer(error),
+            error => error.into(),
+        })?;
+        let bundle = quarantine.open(&stash.uri)?;
+        drop((answer, folder));
+        let captured = received(bundle, request, started_at).map_err(|why| self.bad_answer(why))?;
+        Ok(pipeline::take_over(&engine.storage, captured, &options.run, run))
+    }
+}
+
+/// A server's bundle as a capture. Where and when it was seen, and its labels, are this machine's to say.
+fn received(bundle: Bundle, request: InvestigateRequest, started_at: Timestamp) -> Result<Captured, String> {
+    let manifest = bundle.manifest().clone();
+    let mut documents = manifest.artifacts.iter().filter(|file| file.name.ends_with(".json"));
+    if let Some(large) = documents.find(|file| file.size_bytes > MAX_DOCUMENT_BYTES) {
+        return Err(format!("its bundle's {} is over {} MiB", large.name, MAX_DOCUMENT_BYTES >> 20));
+    }
+    let mut captured = Captured::from_bundle(bundle).map_err(|error| error.to_string())?;
+    let case = &mut captured.case;
+    let is_as_asked =
+        request.ttl.is_none_or(|ttl| manifest.ttl == Some(ttl)) && case.host.as_ref() == Some(&request.host);
+    if case.process.is_none() || case.capture_id.len() != 64 || !is_as_asked {
+        return Err("its bundle is not of the investigation that was asked for".into());
+    }
+    case.project = clip(&case.project, NAME_LENGTH).into_owned();
+    case.service =
+        request.context.service.clone().unwrap_or_else(|| clip(&case.service, NAME_LENGTH).into_owned());
+    case.context = RunContext { service: Some(case.service.clone()), ..request.context };
+    // A server's clock that runs behind would hide a regression.
+    case.started_at = started_at;
+    Ok(captured)
+}

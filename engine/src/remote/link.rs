@@ -1,0 +1,154 @@
+//! This side of a call: one connection, one request, one answer.
+
+use std::io::BufReader;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use monitor_adapters::ssh::{Failure, Login, Session};
+use monitor_config::{Paths, Server};
+use monitor_model::{Window, bytes_text, clip};
+use serde::Serialize;
+
+use super::error::words;
+use super::next_steps::name_server;
+use super::wire::{self, Answer, Call, Greeting, PROTOCOL, Reply, Unread};
+use super::{FAR_SIDE_COMMAND, RemoteError, RemoteProblem, Served};
+use crate::Error;
+use crate::operations::{ErrorKind, Operation};
+
+/// What an operation may take beyond its window: more than the deadlines of all the steps together.
+const OVERRUN: Duration = Duration::from_secs(120);
+/// An attachment has this long, and a second more for each [`SLOWEST_RATE`] bytes.
+const TRANSFER_TIME: Duration = Duration::from_secs(30);
+const SLOWEST_RATE: u64 = 128 << 10;
+const MAX_DETAIL_BYTES: usize = 16 << 10;
+const VERSION_LENGTH: usize = 40;
+
+/// A server of the settings that is not this machine.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub(super) name: String,
+    pub(super) server: Server,
+}
+
+impl Link {
+    pub(super) fn error(&self, problem: RemoteProblem) -> Error {
+        let Server { host, port, .. } = &self.server;
+        let address = port.map_or_else(|| host.clone(), |port| format!("{host}:{port}"));
+        Box::new(RemoteError { server: self.name.clone(), address, problem }).into()
+    }
+
+    pub(crate) fn bad_answer(&self, why: impl ToString) -> Error {
+        self.error(RemoteProblem::BadAnswer(words(&why.to_string())))
+    }
+
+    /// Runs an operation there. Returns its result, and the file that came with it.
+    pub(crate) fn perform<O: Operation>(
+        &self,
+        operation: &O,
+        run: &Window,
+    ) -> Result<(O::Output, Vec<u8>), Error> {
+        let Answer { mut result, attachment } = self.call(O::NAME, operation, operation.length(), run)?;
+        name_server(&mut result, &self.name);
+        Ok((serde_json::from_value(result).map_err(|error| self.bad_answer(error))?, attachment))
+    }
+
+    /// Runs an operation that watches for `window`. Cutting `run` cuts it there, and its answer still comes.
+    pub(super) fn call<R: Served + Serialize>(
+        &self,
+        operation: &str,
+        request: &R,
+        window: Duration,
+        run: &Window,
+    ) -> Result<Answer, Error> {
+        // A front-end asks for an operation that acts only once the user has agreed to it.
+        let call = serde_json::to_value(request)
+            .and_then(|request| {
+                serde_json::to_vec(&Call {
+                    protocol: PROTOCOL,
+                    operation: operation.into(),
+                    confirm: R::ACTS,
+                    request,
+                })
+            })
+            .map_err(|error| Error::InvalidArgument(format!("this cannot be sent to a server: {error}")))?;
+        if call.len() as u64 >= wire::MAX_REQUEST_BYTES {
+            let limit = bytes_text(wire::MAX_REQUEST_BYTES as f64);
+            return Err(Error::InvalidArgument(format!(
+                "a request to a server may take {limit}; ask for less"
+            )));
+        }
+        let answer = self.connect(run).and_then(|(mut session, version)| {
+            let unsent = |error: std::io::Error| RemoteProblem::Dropped(error.to_string());
+            session.get_mut().send([call, b"\n".to_vec()].concat()).map_err(unsent)?;
+            receive(&mut session, window.saturating_add(OVERRUN), &version)
+        });
+        answer.map_err(|problem| self.error(problem))
+    }
+
+    /// A session with a monitor that speaks this protocol, and that monitor's version.
+    fn connect(&self, run: &Window) -> Result<(BufReader<Session>, String), RemoteProblem> {
+        let Server { host, user, port, key, bin, .. } = &self.server;
+        let config =
+            std::env::var_os("MONITOR_SSH_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let spare = Paths::from(|name| std::env::var_os(name)).state("known_hosts").ok();
+        let login = Login {
+            host,
+            user: user.as_deref(),
+            port: *port,
+            key: key.as_deref(),
+            config: config.as_deref(),
+            spare_known_hosts: spare.as_deref(),
+        };
+        let failed = |failure: Failure| RemoteProblem::before_greeting(failure, bin);
+        let mut session = BufReader::new(Session::open(&login, bin, FAR_SIDE_COMMAND, run).map_err(failed)?);
+        let greeting = wire::read_marked::<Greeting>(&mut session, wire::MAX_GREETING_BYTES);
+        if run.cut_by().is_some() {
+            return Err(RemoteProblem::Interrupted);
+        }
+        let greeting = greeting.map_err(|unread| match unread {
+            Unread::Ended => failed(session.get_mut().failure()),
+            unread => problem(unread, session.get_mut(), "start monitor"),
+        })?;
+        let version = words(&clip(&greeting.version, VERSION_LENGTH));
+        match greeting.protocol {
+            PROTOCOL => Ok((session, version)),
+            ..PROTOCOL => Err(RemoteProblem::TooOld(format!("version {version}"))),
+            _ => Err(RemoteProblem::TooNew(version)),
+        }
+    }
+}
+
+fn receive(session: &mut BufReader<Session>, time: Duration, version: &str) -> Result<Answer, RemoteProblem> {
+    session.get_mut().read_within(Window::of(time));
+    let reply = wire::read_marked(session, wire::MAX_REPLY_BYTES);
+    match reply.map_err(|unread| problem(unread, session.get_mut(), "answer"))? {
+        Reply::Done { result, attachment_bytes } => {
+            let time = TRANSFER_TIME.saturating_add(Duration::from_secs(attachment_bytes / SLOWEST_RATE));
+            session.get_mut().read_within(Window::of(time));
+            let attachment = wire::read_attachment(session, attachment_bytes)
+                .map_err(|unread| problem(unread, session.get_mut(), "send its evidence"))?;
+            Ok(Answer { result, attachment })
+        }
+        Reply::Failed { code, message, detail } => Err(RemoteProblem::Failed {
+            kind: serde_json::from_value(code).unwrap_or(ErrorKind::UpstreamError),
+            message: words(&message),
+            detail: if detail.to_string().len() <= MAX_DETAIL_BYTES { detail } else { Default::default() },
+        }),
+        Reply::Unsupported { why } => {
+            Err(RemoteProblem::TooOld(format!("version {version}: {}", words(&why))))
+        }
+    }
+}
+
+/// `what` is what the server was to do.
+fn problem(unread: Unread, session: &mut Session, what: &'static str) -> RemoteProblem {
+    match unread {
+        Unread::Ended => RemoteProblem::Dropped(session.failure().words().into()),
+        Unread::TimedOut => RemoteProblem::Timeout { what, seconds: session.window().length().as_secs() },
+        Unread::TooLong(limit) => {
+            RemoteProblem::BadAnswer(format!("it is over {}", bytes_text(limit as f64)))
+        }
+        Unread::Garbled(why) => RemoteProblem::BadAnswer(words(&why)),
+    }
+}

@@ -1,0 +1,54 @@
+//! A server's advice names its own pids. Followed here as it stands, it would reach another process.
+
+use serde_json::Value;
+
+/// The fields of a result that say what to do next.
+const FIELDS: [&str; 3] = ["next", "next_action", "next_actions"];
+/// The commands and tools that take a pid or look at a machine.
+const COMMANDS: [&str; 5] = ["analyze", "investigate", "kill", "profile", "ps"];
+const TOOLS: [&str; 4] =
+    ["monitor_analyze", "monitor_investigate", "monitor_kill", "monitor_profile_capture"];
+
+/// Adds the server to each command and tool call that a result suggests.
+pub(super) fn name_server(result: &mut Value, server: &str) {
+    visit(result, false, server);
+}
+
+fn visit(value: &mut Value, is_advice: bool, server: &str) {
+    match value {
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, value)| visit(value, FIELDS.contains(&name.as_str()), server))
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| visit(item, is_advice, server)),
+        Value::String(advice) if is_advice => {
+            for command in COMMANDS {
+                *advice = advice.replace(
+                    &format!("`monitor {command}"),
+                    &format!("`monitor --server {server} {command}"),
+                );
+            }
+            for tool in TOOLS {
+                *advice = advice.replace(tool, &format!("{tool} (server={server})"));
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn advice_about_the_server_names_it_and_other_text_stays() {
+        let mut result = json!({"name": "monitor_kill", "found": [{"next_actions": [
+            "`monitor investigate 7` names the line", "monitor_analyze with pid=7", "`monitor issues` lists them"]}]});
+        name_server(&mut result, "web");
+        let expected = json!({"name": "monitor_kill", "found": [{"next_actions": [
+            "`monitor --server web investigate 7` names the line", "monitor_analyze (server=web) with pid=7",
+            "`monitor issues` lists them"]}]});
+        assert_eq!(result, expected);
+    }
+}
