@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use monitor_feed::{Feed, ISSUES};
+use monitor_feed::{Event, Feed, ISSUES};
 use serde_json::{Value, json};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -52,10 +52,14 @@ fn measure(size: u64) -> Outcome<Vec<(&'static str, Duration)>> {
 fn filled(path: &Path, size: u64) -> Outcome<Feed> {
     let feed = Feed::open(path)?;
     let data = json!({"summary": "parse takes 96% of the CPU time"});
-    feed.publish_once(ISSUES, "first", "bench.common", "first", data.clone(), Timestamp::now())?;
+    let event = |type_name: &str, subject: &str| {
+        let (key, type_name, subject) = (subject.into(), type_name.into(), subject.into());
+        Event { key, type_name, subject, data: data.clone(), time: Timestamp::now() }
+    };
+    feed.publish_once(&[event("bench.common", "first")], None)?;
     let copy = MULTIPLY.replace("?1", &size.to_string());
     rusqlite::Connection::open(path)?.execute_batch(&format!("PRAGMA cache_size = -200000; {copy}"))?;
-    feed.publish_once(ISSUES, "last", "bench.rare", "rare", data, Timestamp::now())?;
+    feed.publish_once(&[event("bench.rare", "rare")], None)?;
     Ok(feed)
 }
 

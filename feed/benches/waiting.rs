@@ -7,7 +7,7 @@ use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use monitor_feed::{Cancel, Client, Feed, ServeOptions, serve};
+use monitor_feed::{Cancel, Client, Feed, ServeOptions};
 use rustix::time::{ClockId, clock_gettime};
 use serde_json::{Value, json};
 
@@ -15,6 +15,7 @@ type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
 const WAITERS: usize = 200;
 const RUNS: u64 = 50;
+const CROWD_RUNS: usize = 10;
 
 fn main() -> Outcome {
     if let Some(state) = env::args().skip_while(|argument| argument != "--serve").nth(1) {
@@ -33,7 +34,7 @@ fn main() -> Outcome {
 
 /// Prints its address, then its CPU seconds for each line of input, and ends with the input.
 fn run_server(state: &Path) -> Outcome {
-    let mut options = ServeOptions::new(state);
+    let mut options = ServeOptions::default();
     options.port = 0;
     let shutdown = Cancel::new();
     let theirs = shutdown.clone();
@@ -44,7 +45,8 @@ fn run_server(state: &Path) -> Outcome {
         }
         theirs.cancel();
     });
-    Ok(serve(options, |ready| println!("http://{}", ready.address), &shutdown)?)
+    let announce = |lines: Vec<String>| println!("{}", lines[0].split([' ', ',']).nth(1).unwrap_or_default());
+    Ok(options.listen()?.serve(Feed::open(state)?, announce, &shutdown)?)
 }
 
 struct ServerProcess {
@@ -98,14 +100,24 @@ fn measure(state: &Path, mut server: ServerProcess) -> Outcome {
         report(&format!("one waiter, published {name}"), times);
     }
     let mut share = 0.0;
-    let times = wake(&feed, &readers, &over_http, || {
+    let mut times = wake(&feed, &readers, &over_http, || {
         thread::sleep(Duration::from_secs(3));
         let (before, began) = (server.cpu_seconds()?, Instant::now());
         thread::sleep(Duration::from_secs(10));
         share = (server.cpu_seconds()? - before) / began.elapsed().as_secs_f64();
         Ok(())
     })?;
+    let mut busy = 0.0;
+    for _ in 0..CROWD_RUNS {
+        times.extend(wake(&feed, &readers, &over_http, || {
+            thread::sleep(Duration::from_secs(1));
+            busy -= server.cpu_seconds()?;
+            Ok(())
+        })?);
+        busy += server.cpu_seconds()?;
+    }
     report(&format!("{WAITERS} waiters at once"), times);
+    println!("waking them all takes the server {:.1} ms of CPU", busy * 1e3 / CROWD_RUNS as f64);
     println!("{WAITERS} waiters cost the server {:.2}% of a core", share * 100.0);
     Ok(())
 }
@@ -118,8 +130,11 @@ fn wake(
     meanwhile: impl FnOnce() -> Outcome,
 ) -> Outcome<Vec<Duration>> {
     let cursor = feed.head()? + 1;
+    for (client, id) in readers {
+        client.post(&["subscriptions", id, "ack"], &json!({"cursor": cursor}))?;
+    }
     let pull = |(client, id): &(Client, String)| -> Outcome<Instant> {
-        let reply = client.pull(id, Some(cursor), 50, 1)?;
+        let reply = client.pull(id, None, 50, 1)?;
         reply.body["observations"].get(0).map(|_| Instant::now()).ok_or_else(|| reply.body.to_string().into())
     };
     thread::scope(|scope| {

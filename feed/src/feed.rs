@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::bell::Bell;
 use crate::error::Outcome;
+use crate::notes::Notes;
 use crate::params::Params;
 use crate::protocol::{Caller, Method, Pull, Request, Settings, Standing};
 use crate::reply::NOT_FOUND;
@@ -21,6 +22,7 @@ const COMPACTION_STEP: u64 = 10_000;
 #[derive(Clone)]
 pub struct Feed {
     store: Arc<Store>,
+    notes: Arc<Notes>,
     pub(crate) bell: Arc<Bell>,
     pub(crate) settings: Arc<Settings>,
 }
@@ -55,7 +57,7 @@ impl Feed {
     fn new(store: Store) -> Result<Self, Error> {
         let store = Arc::new(store);
         let bell = Arc::new(Bell::start(Arc::clone(&store)).map_err(Error::System)?);
-        Ok(Self { store, bell, settings: Arc::default() })
+        Ok(Self { store, notes: Arc::default(), bell, settings: Arc::default() })
     }
 
     /// Calls a method by its JSON-RPC name, such as `feeds/pull`. The token is `bearer`, else
@@ -107,14 +109,16 @@ impl Feed {
         let mut look = || {
             let look = self.read(&caller, |request| pull.look(request, is_last))?;
             if look.is_some() || !pull.is_announced {
-                self.store.write(Survives::Kill, |tables| {
-                    pull.note(&self.request(tables, &caller), look.as_ref())
+                self.notes.commit(pull.note(look.as_ref()), |notes| {
+                    Ok(self
+                        .store
+                        .write(Survives::Kill, |tables| self.request(tables, &caller).save_notes(notes))?)
                 })?;
                 pull.is_announced = true;
             }
             Ok(look.map(|look| look.reply))
         };
-        look().unwrap_or_else(|error: Error| Some(error.into()))
+        look().unwrap_or_else(Some)
     }
 
     /// The highest seq of any monitor; 0 for a new store.

@@ -1,7 +1,7 @@
 //! For code on this machine. It needs no token: whoever can open the file can do anything to it.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::error::Outcome;
 use crate::params::Params;
@@ -14,17 +14,7 @@ pub const ISSUES: &str = "issues";
 pub const ISSUE_TYPES: [&str; 4] =
     ["monitor.issue.opened", "monitor.issue.recurred", "monitor.issue.regressed", "monitor.issue.resolved"];
 
-const OWNER: Caller = Caller { bearer: None, standing: Standing::Owner };
-
-/// The observation that a dedupe key stands for.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Published {
-    /// Its seq.
-    pub seq: u64,
-    /// False if the key was used before, and nothing was appended.
-    pub is_new: bool,
-}
+pub(crate) const OWNER: Caller = Caller { bearer: None, standing: Standing::Owner };
 
 /// Who is working on a subject.
 #[derive(Debug, Clone, PartialEq)]
@@ -44,36 +34,9 @@ impl Feed {
         self.write(&OWNER, |request| ensure_built_in(request, ISSUES))
     }
 
-    /// Publishes with tier `measured` and origin `probe`, unless `dedupe_key` was ever used on `monitor`.
-    /// `data` is an object.
-    pub fn publish_once(
-        &self,
-        monitor: &str,
-        dedupe_key: &str,
-        type_name: &str,
-        subject: &str,
-        data: Value,
-        time: Timestamp,
-    ) -> Result<Published, Error> {
-        self.write(&OWNER, |request| {
-            ensure_built_in(request, monitor)?;
-            if let Some(seq) = request.tables.seq_of_dedupe_key(monitor, dedupe_key)? {
-                return Ok(Published { seq, is_new: false });
-            }
-            let reply = request.publish(&Params::new(json!({
-                "id": monitor,
-                "type": type_name,
-                "subject": subject,
-                "data": data,
-                "time": time.to_string(),
-                "actor": "probe:monitor",
-                "tier": "measured",
-                "origin": "probe",
-            }))?)?;
-            let seq = reply.body["seq"].as_u64().ok_or(reply)?;
-            request.tables.save_dedupe_key(monitor, dedupe_key, seq)?;
-            Ok(Published { seq, is_new: true })
-        })
+    /// Whether the monitor [`ISSUES`] exists.
+    pub fn has_issues_monitor(&self) -> Result<bool, Error> {
+        self.read(&OWNER, |request| Ok(request.tables.monitor(ISSUES)?.is_some()))
     }
 
     /// Subscribes with `act` to what [`Feed::publish_once`] publishes, and returns the subscription's id and
@@ -111,7 +74,7 @@ impl Feed {
 
 /// Anybody can see the built-in monitor's definition and state. Its observations name code, so it has a
 /// subscribe token, which is thrown away with the owner token: only local callers can subscribe.
-fn ensure_built_in(request: &Request, id: &str) -> Outcome<()> {
+pub(crate) fn ensure_built_in(request: &Request, id: &str) -> Outcome<()> {
     if id != ISSUES || request.tables.monitor(id)?.is_some() {
         return Ok(());
     }

@@ -48,6 +48,14 @@ impl Store {
         Ok(postgres::Database::open_existing(server)?.map(Self::on_server))
     }
 
+    /// Whether an occurrence could be recorded there. A schema that is missing is created and rolled back.
+    pub fn check_server(server: &Server) -> Result<(), Error> {
+        match Self::connect_existing(server)? {
+            Some(store) => store.check_writable(),
+            None => postgres::Database::rehearse_creation(server),
+        }
+    }
+
     fn in_file(database: sqlite::Database) -> Self {
         Self { database: Database::Sqlite(database) }
     }

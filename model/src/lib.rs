@@ -57,7 +57,7 @@ pub use investigation::{Investigation, ProfileSummary, Step, StepName, StepStatu
 pub use issue::{EvidenceRef, Issue, IssueStatus, Novelty, Occurrence, OccurrenceRun};
 pub use kill::{KillOutcome, KillReport, KillResult, KillSafety};
 pub use limitation::{Code, Limitation};
-pub use listing::{IssueDetail, IssuePage, StatusChange};
+pub use listing::{IssueDetail, IssueLease, IssuePage, StatusChange};
 pub use machine::{CpuUsage, DiskUsage, MachineUsage, MemoryUsage, NetworkUsage, Partition, Temperature};
 pub use measure::{Cgroup, DescriptorGroup, HostLoad, Measurements, Reading, ThreadState, Wait};
 pub use metric::{Availability, MetricState, MetricStates};

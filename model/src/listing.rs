@@ -1,5 +1,6 @@
 //! What the issue store answers.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,6 +26,24 @@ pub struct IssueDetail {
     pub occurrences: Vec<Occurrence>,
     /// Whether the limit left older ones out.
     pub occurrences_truncated: bool,
+    /// Who has claimed it in the local feed, if anybody.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease: Option<IssueLease>,
+    /// Why that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease_error: Option<String>,
+}
+
+/// A subscriber's claim on an issue.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct IssueLease {
+    /// The name that it subscribed under.
+    pub holder: String,
+    /// Its subscription's id.
+    pub subscription: String,
+    /// When the claim lapses unless it is renewed.
+    #[schemars(with = "String")]
+    pub expires: Timestamp,
 }
 
 /// The outcome of resolving, ignoring or reopening.

@@ -1,4 +1,4 @@
-//! The commands that print once: `publish`, `ack` and `tools`.
+//! The commands that print once: `publish`, `ack`, `lease` and `tools`.
 
 use std::io::Write;
 
@@ -50,6 +50,21 @@ pub fn publish(client: &Client, publication: &Publication, out: &mut dyn Write) 
 /// Acknowledges everything before `cursor`, and writes the reply as [`publish`] does.
 pub fn ack(client: &Client, subscription: &str, cursor: u64, out: &mut dyn Write) -> Result<Reply, Error> {
     written(client.post(&["subscriptions", subscription, "ack"], &json!({"cursor": cursor}))?, out)
+}
+
+/// Claims, renews, completes, releases or rejects, and writes the reply as [`publish`] does. Null fields of
+/// `body` are left out.
+pub fn lease(
+    client: &Client,
+    subscription: &str,
+    action: &str,
+    mut body: Value,
+    out: &mut dyn Write,
+) -> Result<Reply, Error> {
+    if let Value::Object(fields) = &mut body {
+        fields.retain(|_, value| !value.is_null());
+    }
+    written(client.post(&["subscriptions", subscription, "leases", action], &body)?, out)
 }
 
 fn written(reply: Reply, out: &mut dyn Write) -> Result<Reply, Error> {

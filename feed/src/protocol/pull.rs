@@ -51,6 +51,14 @@ pub(crate) struct Look {
     delivered: u64,
 }
 
+/// That a subscriber was here, and what it got.
+pub(crate) struct Note {
+    subscription: String,
+    delivered: u64,
+    /// How long it goes on waiting. It is not mute meanwhile.
+    waits: Duration,
+}
+
 impl Pull {
     pub(crate) fn new(request: &Request, params: Params) -> Outcome<Self> {
         let (subscription, monitor) = request.held(&params)?;
@@ -163,19 +171,31 @@ impl Pull {
         Ok(Some(Look { reply: Reply::ok(body), delivered }))
     }
 
-    /// Notes that the subscriber was here and what it got. One that still waits is not mute.
-    pub(crate) fn note(&self, request: &Request, look: Option<&Look>) -> Outcome<()> {
-        let (mut subscription, monitor) = request.held(&self.params)?;
-        subscription.last_pull = Some(request.now);
-        let mut until = request.now;
-        match look {
-            Some(look) => subscription.delivered_through = subscription.delivered_through.max(look.delivered),
-            None => until = time::after(until, self.time_left().as_secs_f64()),
-        }
-        request.save_heard(&mut subscription, &monitor, until)
+    pub(crate) fn note(&self, look: Option<&Look>) -> Note {
+        let subscription = self.params.value("subscription").as_str().unwrap_or_default().to_owned();
+        let (delivered, waits) = look.map_or((0, self.time_left()), |look| (look.delivered, Duration::ZERO));
+        Note { subscription, delivered, waits }
     }
 
     pub(crate) fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
+    }
+}
+
+impl Request<'_> {
+    pub(crate) fn save_notes(&self, notes: &[Note]) -> Outcome<()> {
+        let mut last_monitor: Option<Monitor> = None;
+        for note in notes {
+            // One that was retired since its look stays retired.
+            let subscription = self.tables.subscription(&note.subscription)?;
+            let Some(mut subscription) = subscription.filter(Subscription::is_active) else { continue };
+            let known = last_monitor.filter(|monitor| monitor.id() == subscription.monitor);
+            let monitor = known.map_or_else(|| self.tables.parent(&subscription.monitor), Ok)?;
+            subscription.last_pull = Some(self.now);
+            subscription.delivered_through = subscription.delivered_through.max(note.delivered);
+            self.save_heard(&mut subscription, &monitor, time::after(self.now, note.waits.as_secs_f64()))?;
+            last_monitor = Some(monitor);
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use rusqlite::Row;
 
 use super::Tables;
+use crate::Bookmark;
 use crate::error::Outcome;
 use crate::observation::{Kind, Observation};
 use crate::time::Millis;
@@ -102,6 +103,16 @@ impl Tables<'_> {
     pub(crate) fn seq_of_dedupe_key(self, monitor: &str, key: &str) -> Outcome<Option<u64>> {
         self.first("SELECT seq FROM dedupe_keys WHERE monitor = ? AND key = ?", [monitor, key], |row| {
             row.get(0)
+        })
+    }
+
+    pub(crate) fn save_bookmark(self, it: &Bookmark) -> Outcome<()> {
+        self.run("REPLACE INTO bookmarks VALUES (?, ?, ?)", (&it.source, it.cursor, &it.key)).map(drop)
+    }
+
+    pub(crate) fn bookmark(self, source: &str) -> Outcome<Option<Bookmark>> {
+        self.first("SELECT cursor, key FROM bookmarks WHERE source = ?", [source], |row| {
+            Ok(Bookmark { source: source.to_owned(), cursor: row.get(0)?, key: row.get(1)? })
         })
     }
 

@@ -49,6 +49,9 @@ CREATE TABLE dedupe_keys (
     PRIMARY KEY (monitor, key)
 ) STRICT, WITHOUT ROWID;
 
+-- How far each outside log was copied into this one.
+CREATE TABLE bookmarks (source TEXT PRIMARY KEY, cursor INTEGER NOT NULL, key TEXT NOT NULL) STRICT;
+
 CREATE TABLE subscriptions (
     id TEXT PRIMARY KEY,
     monitor TEXT NOT NULL,

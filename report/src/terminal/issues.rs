@@ -80,6 +80,15 @@ impl Terminal {
         page.gap();
         page.field("Issue", PLAIN, &issue.id);
         page.field("Project", PLAIN, &issue.project);
+        if let Some(lease) = &detail.lease {
+            let until = lease.expires.to_zoned_datetime(self.now.time_zone().clone()).strftime("%F %H:%M");
+            page.field(
+                "Lease",
+                WARN,
+                &format!("held by {} ({}) until {until}", lease.holder, lease.subscription),
+            );
+        }
+        page.list("Lease", detail.lease_error.as_ref().map(|why| format!("unknown: {why}")).as_slice());
         let resolved = issue.resolved_at.map(|then| wording::ago(&self.now, then));
         page.list("Resolved", resolved.as_slice());
         if issue.reopened_count > 0 {

@@ -182,6 +182,8 @@ pub(crate) fn detail(dossier: &Dossier) -> IssueDetail {
         issue: run.issue.clone().unwrap(),
         occurrences: [0, 50].map(occurrence).into(),
         occurrences_truncated: true,
+        lease: None,
+        lease_error: None,
     }
 }
 

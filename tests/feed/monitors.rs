@@ -48,7 +48,7 @@ fn a_bad_definition_is_refused_and_leaves_nothing() {
 
 #[test]
 fn a_registration_token_gates_creation_and_attests() {
-    let server = Server::with(|options| options.registration_token = Some("let-me-in".to_owned()));
+    let server = Server::with(&["--registration-token", "let-me-in"]);
     refused(server.post("/monitors", "wrong", json!({"id": "x"})), 401, "UNAUTHORIZED");
     for (bearer, body) in [("let-me-in", json!({})), ("", json!({"registration_token": "let-me-in"}))] {
         let monitor = &expect(server.post("/monitors", bearer, body), 201)["monitor"];

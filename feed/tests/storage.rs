@@ -1,34 +1,21 @@
-//! The store's file.
+//! The store's file. What a client sees of the feed is tested against the binary, in `tests/feed` of the workspace.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 use std::{fs, thread};
 
 use jiff::Timestamp;
-use monitor_feed::{Error, Feed, ISSUES};
+use monitor_feed::{Error, Event, Feed, ISSUES};
 use serde_json::json;
 
-use crate::scene::{expect, seqs};
-use crate::server::Server;
-
 /// The monitor `issues` with two observations, the first compacted, and a lapsed lease of `fixer` on `b`.
-const V1: &[u8] = include_bytes!("../fixtures/v1.db");
+const V1: &[u8] = include_bytes!("fixtures/v1.db");
 const FIXER: &str = "sub-a92ea323";
 
-#[test]
-fn files_are_private_and_hold_no_token() {
-    let server = Server::start();
-    let monitor = server.monitor();
-    let reader = monitor.subscribe("reader");
-    monitor.try_publish(json!({"type": "Bad", "note": monitor.token}));
-    let files: Vec<_> =
-        fs::read_dir(server.state().parent().unwrap()).unwrap().map(|it| it.unwrap().path()).collect();
-    assert_eq!(files.len(), 3);
-    for file in files {
-        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-        let content = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
-        assert!(!content.contains(&monitor.token) && !content.contains(&reader.token));
-    }
+fn publish(feed: &Feed, key: &str) -> u64 {
+    let (key, type_name, subject) = (key.into(), "a.b".into(), "s".into());
+    let event = Event { key, type_name, subject, data: json!({}), time: Timestamp::now() };
+    feed.publish_once(&[event], None).unwrap()[0]
 }
 
 #[test]
@@ -47,9 +34,7 @@ fn racing_writers_share_a_new_store_and_double_nothing() {
     let path = folder.path().join("feed.db");
     let write = || {
         let feed = Feed::open(&path).unwrap();
-        let publish =
-            |key: u32| feed.publish_once(ISSUES, &key.to_string(), "a.b", "s", json!({}), Timestamp::now());
-        (0..20).map(|key| publish(key).unwrap().seq).collect::<BTreeSet<_>>()
+        (0..20).map(|key| publish(&feed, &key.to_string())).collect::<BTreeSet<_>>()
     };
     thread::scope(|scope| {
         for writer in [0; 8].map(|_| scope.spawn(write)) {
@@ -85,15 +70,16 @@ fn a_store_of_format_1_still_works() {
     let path = folder.path().join("feed.db");
     fs::write(&path, V1).unwrap();
     let feed = Feed::open(&path).unwrap();
-    assert!(!feed.publish_once(ISSUES, "first", "a.b", "a", json!({}), Timestamp::now()).unwrap().is_new);
+    assert_eq!(publish(&feed, "first"), 2);
+    assert_eq!(feed.bookmark("log").unwrap(), None);
     let (id, token) = feed.subscribe_local(ISSUES, "other").unwrap();
     let call = |method, subject: Option<&str>| {
         let params =
             subject.map_or(json!({"subscription": id}), |it| json!({"subscription": id, "subject": it}));
         feed.call(method, params, Some(&token))
     };
-    assert_eq!(seqs(&call("feeds/pull", None).body), [3]);
-    expect(call("leases/claim", Some("a")), 201);
+    assert_eq!(call("feeds/pull", None).body["observations"][0]["id"], "3");
+    assert_eq!(call("leases/claim", Some("a")).status, 201);
 
     assert_eq!(call("leases/claim", Some("b")).body["lease"]["attempts"], 2);
     assert_eq!(feed.subscribe_local(ISSUES, "fixer").unwrap().0, FIXER);

@@ -2,65 +2,81 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use monitor_feed::{Admin, Cancel, Reply, ServeOptions, serve};
+use monitor_feed::Reply;
 use serde_json::Value;
-use tempfile::TempDir;
 use ureq::http::{Request, Response};
 
+use crate::running::Running;
+use crate::sandbox::Sandbox;
 use crate::shapes;
 
 pub(crate) const ADMIN: &str = "admin-token-of-the-tests";
 /// Only a broken test takes this long.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(60);
 
+/// `monitor feed serve`, in a home of its own.
 pub(crate) struct Server {
+    running: Option<Running>,
     pub(crate) address: SocketAddr,
     pub(crate) lines: Vec<String>,
-    options: ServeOptions,
-    running: Option<(Cancel, JoinHandle<()>)>,
-    _folder: TempDir,
+    pub(crate) sandbox: Sandbox,
+    /// The value of `--state`, if any.
+    pub(crate) named_state: Option<&'static str>,
+    flags: Vec<String>,
 }
 
 impl Server {
+    /// As the protocol's conformance suite starts it.
     pub(crate) fn start() -> Self {
-        Self::with(|_| {})
+        Self::with(&[&format!("--allow-admin={ADMIN}")])
     }
 
-    pub(crate) fn with(configure: impl FnOnce(&mut ServeOptions)) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let mut options = ServeOptions::new(folder.path().join("feed.db"));
-        options.admin = Admin::Token(ADMIN.to_owned());
-        configure(&mut options);
-        let address = ([127, 0, 0, 1], 0).into();
-        let mut server = Self { address, lines: Vec::new(), options, running: None, _folder: folder };
+    pub(crate) fn with(flags: &[&str]) -> Self {
+        Self::new(Sandbox::new(), Some("~/state/feed.db"), flags)
+    }
+
+    /// On the usual store, which carries the issues.
+    pub(crate) fn of_issues(sandbox: Sandbox) -> Self {
+        Self::new(sandbox, None, &[])
+    }
+
+    pub(crate) fn new(sandbox: Sandbox, named_state: Option<&'static str>, flags: &[&str]) -> Self {
+        let (address, flags) = (([127, 0, 0, 1], 0).into(), flags.iter().map(|&flag| flag.into()).collect());
+        let mut server = Self { running: None, address, lines: Vec::new(), sandbox, named_state, flags };
         server.resume();
         server
     }
 
     /// Starts on the same store and port as before.
     pub(crate) fn resume(&mut self) {
-        self.options.port = self.address.port();
-        let (options, shutdown) = (self.options.clone(), Cancel::new());
-        let (announce, ready) = mpsc::channel();
-        let theirs = shutdown.clone();
-        let thread = thread::spawn(move || serve(options, |it| announce.send(it).unwrap(), &theirs).unwrap());
-        let ready = ready.recv_timeout(DEADLINE).unwrap();
-        (self.address, self.lines, self.running) = (ready.address, ready.lines, Some((shutdown, thread)));
+        let mut command =
+            self.sandbox.command(&["feed", "serve", "--port", &self.address.port().to_string()]);
+        command.args(self.named_state.iter().flat_map(|state| ["--state", state])).args(&self.flags);
+        let running = Running::start(&mut command);
+        let has_admin = self.flags.iter().any(|flag| flag.starts_with("--allow-admin"));
+        self.lines = (0..2 + usize::from(has_admin)).map(|_| running.line()).collect();
+        self.address = self.lines[0].split('/').nth(2).unwrap().parse().unwrap();
+        self.running = Some(running);
     }
 
     pub(crate) fn stop(&mut self) {
-        if let Some((shutdown, thread)) = self.running.take() {
-            shutdown.cancel();
-            thread.join().unwrap();
-        }
+        assert!(self.running.take().unwrap().terminate().success());
+    }
+
+    /// `kill -9`.
+    pub(crate) fn kill(&mut self) {
+        self.running = None;
+    }
+
+    /// Its next line on stderr.
+    pub(crate) fn warning(&self) -> String {
+        self.running.as_ref().unwrap().warning()
     }
 
     pub(crate) fn state(&self) -> PathBuf {
-        self.options.state.clone()
+        self.sandbox.home().join(self.named_state.unwrap().strip_prefix("~/").unwrap())
     }
 
     pub(crate) fn base(&self) -> String {
@@ -98,12 +114,6 @@ impl Server {
             body => agent.run(request.body(body).unwrap()),
         }
         .unwrap()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.stop();
     }
 }
 

@@ -4,7 +4,6 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::thread;
 
-use monitor_feed::{Admin, Cancel, Error, ServeOptions, serve};
 use serde_json::{Value, json};
 
 use crate::scene::{Subscription, expect, refused, seqs, wait_until};
@@ -42,7 +41,7 @@ fn data(block: &[String]) -> Value {
 
 #[test]
 fn start_up_says_where_what_and_the_minted_admin_token() {
-    let mut server = Server::with(|options| options.admin = Admin::Minted);
+    let mut server = Server::with(&["--allow-admin"]);
     server.monitor().publish(json!({}));
     server.stop();
     server.resume();
@@ -56,22 +55,9 @@ fn start_up_says_where_what_and_the_minted_admin_token() {
 }
 
 #[test]
-fn beyond_loopback_it_does_not_start_without_a_registration_token() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut options = ServeOptions::new(folder.path().join("feed.db"));
-    (options.host, options.port) = ("0.0.0.0".to_owned(), 0);
-    let start = |options| serve(options, |_| panic!("it started"), &Cancel::new()).unwrap_err();
-    assert!(matches!(start(options.clone()), Error::NeedsRegistrationToken { .. }));
-    options.registration_token = Some(String::new());
-    assert!(matches!(start(options), Error::BadOption { .. }));
-}
-
-#[test]
 fn only_allowed_hosts_and_origins_get_in() {
-    let server = Server::with(|options| {
-        options.allow_hosts = vec!["feed.test".to_owned()];
-        options.allow_origins = vec!["https://page.test".to_owned()];
-    });
+    let server =
+        Server::with(&["--allow-host", "one.test, feed.test", "--allow-origin", "https://page.test"]);
     let status = |host| server.send("GET", "/discover", "", &[("host", host)], "").status().as_u16();
     assert_eq!(["localhost:1", "[::1]:1", "Feed.test", "127.0.0.1"].map(status), [200; 4]);
     assert_eq!(["other.test", "localhost.other.test", "localhost:1@other.test"].map(status), [403; 3]);
@@ -210,7 +196,7 @@ fn admin_routes_need_the_flag_and_the_token() {
     let server = Server::start();
     let monitor = server.monitor();
     let reader = monitor.subscribe("reader");
-    let closed = Server::with(|options| options.admin = Admin::Off);
+    let closed = Server::with(&[]);
     refused(closed.post("/admin/compact", ADMIN, json!({"upto_seq": 1})), 404, "NOT_FOUND");
     refused(server.post("/admin/compact", &monitor.token, json!({"upto_seq": 1})), 401, "UNAUTHORIZED");
     refused(server.get("/admin/snapshot", ""), 401, "UNAUTHORIZED");

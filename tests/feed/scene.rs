@@ -1,5 +1,6 @@
 //! Monitors and subscriptions to try things on.
 
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,14 @@ impl Server {
         let usual = json!({"visibility": "public", "capabilities": ["observe", "act"], "types": ["test.a", "test.b"]});
         let body = expect(self.post("/monitors", "", over(usual, fields)), 201);
         Monitor { server: self, id: text(&body["monitor"]["id"]), token: text(&body["owner_token"]) }
+    }
+
+    /// `monitor feed subscribe NAME`.
+    pub(crate) fn follow_issues(&self, name: &str) -> Subscription<'_> {
+        let mut arguments = vec!["feed", "subscribe", name];
+        arguments.extend(self.named_state.iter().flat_map(|state| ["--state", state]));
+        let granted = self.sandbox.json(&arguments);
+        Subscription { server: self, id: text(&granted["subscription"]), token: text(&granted["token"]) }
     }
 
     pub(crate) fn compact(&self, seq: u64) -> Value {
@@ -89,6 +98,14 @@ impl<'a> Monitor<'a> {
 }
 
 impl Subscription<'_> {
+    /// `monitor feed …` for this subscription, with the token in the environment.
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.server.sandbox.command(&["feed"]);
+        command.args(arguments).args(["--base", &self.server.base(), "--subscription", &self.id]);
+        command.env("MONITOR_FEED_TOKEN", &self.token);
+        command
+    }
+
     pub(crate) fn pull(&self, query: &str) -> Reply {
         self.server.get(&format!("/subscriptions/{}/pull?{query}", self.id), &self.token)
     }

@@ -141,3 +141,16 @@ fn a_subscriber_is_not_mute_while_it_waits() {
         assert_eq!(seqs(&expect(waiting.join().unwrap(), 200)), [seq]);
     });
 }
+
+#[test]
+fn one_publish_wakes_a_crowd_and_each_delivery_is_noted() {
+    let server = Server::start();
+    let monitor = server.monitor();
+    let readers: Vec<_> = (0..40).map(|name| monitor.subscribe(&name.to_string())).collect();
+    thread::scope(|scope| {
+        let pulls: Vec<_> = readers.iter().map(|reader| scope.spawn(|| reader.page("wait=50"))).collect();
+        let seq = monitor.publish(json!({}));
+        pulls.into_iter().for_each(|pull| assert_eq!(seqs(&pull.join().unwrap()), [seq]));
+    });
+    readers.iter().for_each(|reader| assert_eq!(reader.page("")["redelivered"], 1));
+}
