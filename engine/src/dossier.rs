@@ -25,6 +25,7 @@ impl Engine {
             // Bare hex digits can start either kind of id.
             self.recall(reference, &options).or_else(|error| match self.latest_evidence(reference) {
                 Ok(uri) if error.is_not_found() => self.recall(&uri, &options),
+                Err(unread) if error.is_not_found() && unread.is_unreachable() => Err(unread),
                 _ => Err(error),
             })?
         } else {

@@ -73,7 +73,10 @@ fn compare(database: &str, stores: &[Store; 2]) -> Outcome {
     ] {
         time(name, stores, |store, _, _| Ok(store.list(&query)?))?;
     }
-    time("show", stores, |store, issue, _| Ok(store.show(&id(issue), 20)?))?;
+    // The small store is in memory after its first few reads. The large one may have to come from the disk.
+    for name in ["show, first read", "show, again"] {
+        time(name, stores, |store, issue, _| Ok(store.show(&id(issue), 20)?))?;
+    }
     time("history", stores, |store, issue, _| Ok(store.history(&id(issue), Timestamp::now(), 12, day)?))?;
     time("read 50 events", stores, |store, issue, _| Ok(store.events_after(issue as u64 * 99, 50)?))?;
     time(

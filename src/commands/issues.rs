@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
+use jiff::Timestamp;
 use monitor_engine::{Engine, IssueQuery};
-use monitor_model::IssueStatus;
+use monitor_model::{IssueStatus, parse_duration};
 use serde_json::json;
 
 use crate::cli::Global;
@@ -24,7 +25,7 @@ pub(crate) struct Command {
 enum Action {
     /// List issues, newest first
     #[command(after_help = "Example:\n  monitor issues list --status open --service api")]
-    List(Filters),
+    List(Box<Filters>),
     /// Show an issue and its latest occurrences
     #[command(after_help = "Example:\n  monitor issues show ISS-7DDE")]
     Show {
@@ -62,9 +63,33 @@ struct Filters {
     /// Only this service's
     #[arg(long)]
     service: Option<String>,
+    /// Only those seen on this host
+    #[arg(long)]
+    host: Option<String>,
+    /// Only those seen in this release
+    #[arg(long)]
+    release: Option<String>,
+    /// Only those seen in this environment
+    #[arg(long, alias = "env")]
+    environment: Option<String>,
+    /// Only those seen since then: 90m, 24h, 7d, a date (UTC) or an RFC 3339 time
+    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
+    since: Option<Timestamp>,
+    /// Only those with all these words in their title, summary, functions, file, project or service
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
     /// How many to list, at most 200 [default: 50]
     #[arg(short = 'n', long)]
     limit: Option<usize>,
+}
+
+fn parse_since(text: &str) -> Result<Timestamp, &'static str> {
+    let text = text.trim();
+    // A bare number could be a year as well as seconds.
+    let ago = parse_duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic));
+    let ago = ago.map(|ago| Timestamp::now().checked_sub(ago).unwrap_or(Timestamp::MIN));
+    let time = ago.or_else(|| text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok());
+    time.ok_or("write it like 90m, 24h, 7d, 2026-03-01 or 2026-03-01T14:00:00Z")
 }
 
 fn status_parser() -> impl TypedValueParser<Value = IssueStatus> {
@@ -76,8 +101,8 @@ fn status_parser() -> impl TypedValueParser<Value = IssueStatus> {
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
         let engine = global.engine()?;
-        match self.action.unwrap_or(Action::List(Filters::default())) {
-            Action::List(filters) => list(global, &engine, filters),
+        match self.action.unwrap_or(Action::List(Box::default())) {
+            Action::List(filters) => list(global, &engine, *filters),
             Action::Show { id, occurrences } => show(global, &engine, &id, occurrences),
             Action::Resolve(Id { id }) => change(global, &engine, &id, IssueStatus::Resolved),
             Action::Ignore(Id { id }) => change(global, &engine, &id, IssueStatus::Ignored),
@@ -89,6 +114,8 @@ impl Command {
 fn list(global: &Global, engine: &Engine, filters: Filters) -> Result<ExitCode> {
     let mut query = IssueQuery::default();
     (query.statuses, query.project, query.service) = (filters.status, filters.project, filters.service);
+    (query.host, query.release, query.environment) = (filters.host, filters.release, filters.environment);
+    (query.since, query.text) = (filters.since, filters.search);
     query.limit = filters.limit.unwrap_or(query.limit);
     let page = engine.issues(&query)?;
     if global.json {

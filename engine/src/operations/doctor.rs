@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Operation;
-use crate::{Engine, Error};
+use crate::{Engine, Error, StoreChecks};
 
 /// Asks for a [`Checkup`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,18 +36,21 @@ pub struct Checkup {
     pub profilers: BTreeMap<String, ProfilerStatus>,
     /// The screen recorder.
     pub recorder: RecorderStatus,
+    /// The stores of issues and of evidence.
+    pub stores: StoreChecks,
     /// Each optional companion tool, under its own name.
     #[serde(flatten)]
     pub companions: BTreeMap<String, CompanionStatus>,
 }
 
 impl Checkup {
-    /// Whether a companion, a profiler or the `recorder` is available.
+    /// Whether a companion, a profiler, the `recorder` or both `stores` are available.
     pub fn has(&self, name: &str) -> Result<bool, Error> {
         let companions = self.companions.iter().map(|(name, status)| (name.as_str(), status.available));
         let profilers = self.profilers.iter().map(|(name, status)| (name.as_str(), status.available));
-        let all: BTreeMap<_, _> =
-            companions.chain(profilers).chain([("recorder", self.recorder.available)]).collect();
+        let stores = self.stores.issues.ok && self.stores.evidence.ok;
+        let others = [("recorder", self.recorder.available), ("stores", stores)];
+        let all: BTreeMap<_, _> = companions.chain(profilers).chain(others).collect();
         all.get(name).copied().ok_or_else(|| {
             let known = all.keys().copied().collect::<Vec<_>>().join(", ");
             Error::InvalidArgument(format!("doctor does not check {:?}; choose from {known}", clip(name, 40)))
@@ -59,7 +62,7 @@ impl Operation for DoctorRequest {
     const NAME: &str = "doctor";
     type Output = Checkup;
 
-    fn run(&self, _engine: &Engine, _: &Window) -> Result<Checkup, Error> {
+    fn run(&self, engine: &Engine, _: &Window) -> Result<Checkup, Error> {
         let recorder = recorder::availability();
         Ok(Checkup {
             profilers: profilers::survey(),
@@ -68,6 +71,7 @@ impl Operation for DoctorRequest {
                 provider: recorder.as_ref().ok().map(|provider| (*provider).into()),
                 limitation: recorder.err(),
             },
+            stores: engine.check_stores(),
             companions: companions::survey()
                 .into_iter()
                 .map(|(name, status)| (name.into(), status))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use monitor_adapters::fcheap;
-use monitor_evidence::{Archive, CopyState, NewBundle, Trigger};
+use monitor_evidence::{Archive, Bundle, CopyState, NewBundle, Trigger};
 use monitor_model::{Code, Investigation, Limitation, Receipt, Stash, Window};
 
 use super::diagnose::Diagnosed;
@@ -31,7 +31,6 @@ pub(super) fn stash(
     run: &Window,
 ) -> Outcome<Saved> {
     let captured = &diagnosed.captured;
-    let existing = |stash| Saved { stash, limitation: None, copy_error: None };
     let saved = match &captured.stored {
         _ if options.no_save => {
             return Outcome::skipped(Limitation::new(
@@ -40,15 +39,18 @@ pub(super) fn stash(
                 "leave out --no-save to keep one",
             ));
         }
-        Some(bundle) => storage.keep(bundle).map(existing),
+        Some(bundle) => storage.keep(bundle),
         None => match earlier_bundle(storage, &captured.case.capture_id) {
-            Some(stash) => Ok(existing(stash)),
+            Some(bundle) => storage.keep(&bundle),
             None => storage.save(new_bundle(diagnosed, report, options), run),
         },
     };
     match saved {
         Ok(saved) => {
-            let (receipt, limitation) = (receipt(&saved.stash), saved.limitation.clone());
+            let (mut receipt, limitation) = (receipt(&saved.stash), saved.limitation.clone());
+            if saved.is_shared {
+                receipt.provider = "s3".into();
+            }
             Outcome::ok(saved, receipt, limitation)
         }
         Err(error) => Outcome::failed(Limitation::new(
@@ -60,12 +62,12 @@ pub(super) fn stash(
 }
 
 /// The bundle that an earlier replay of the same bytes left, if it still verifies.
-fn earlier_bundle(storage: &Storage, capture_id: &str) -> Option<Stash> {
-    let cited = storage.recorded(capture_id)?.occurrence.evidence;
-    cited.iter().find_map(|evidence| storage.open_bundle(&evidence.uri).ok()).map(|bundle| bundle.stash())
+fn earlier_bundle(storage: &Storage, capture_id: &str) -> Option<Bundle> {
+    let cited = storage.recorded(capture_id).ok()??.occurrence.evidence;
+    cited.iter().find_map(|evidence| storage.open_bundle(&evidence.uri).ok())
 }
 
-fn new_bundle(diagnosed: &Diagnosed, report: &Investigation, options: &RunOptions) -> NewBundle {
+pub(super) fn new_bundle(diagnosed: &Diagnosed, report: &Investigation, options: &RunOptions) -> NewBundle {
     let case = &diagnosed.captured.case;
     let trigger = if options.alert.is_some() { Trigger::Alert } else { Trigger::Investigate };
     let process = case.process.clone().unwrap_or_default();

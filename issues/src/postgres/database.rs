@@ -41,6 +41,12 @@ impl Database {
         Self::connect(server, false).map(|(database, existed)| existed.then_some(database))
     }
 
+    pub(crate) fn rehearse_creation(server: &Server) -> Result<(), Error> {
+        Session::open(server)
+            .and_then(|session| schema::rehearse(&session))
+            .map_err(|failure| failure.on(server))
+    }
+
     pub(crate) fn read<T>(&self, work: impl FnOnce(&Tables) -> Result<T, Failure>) -> Result<T, Error> {
         self.transact(Access::Read, work).map_err(|failure| failure.on(&self.server))
     }

@@ -37,6 +37,15 @@ pub(super) fn supported(version: Option<i64>) -> Result<i64, Failure> {
 
 /// One transaction under the writers' lock: of many racing hosts one migrates, and a crash changes nothing.
 pub(super) fn migrate(session: &Session) -> Result<(), Failure> {
+    migrate_and("COMMIT", session)
+}
+
+/// Fails where [`migrate`] would, and changes nothing.
+pub(super) fn rehearse(session: &Session) -> Result<(), Failure> {
+    migrate_and("ROLLBACK", session)
+}
+
+fn migrate_and(ending: &str, session: &Session) -> Result<(), Failure> {
     let run = |sql: &str| session.ask(|client| client.batch_execute(sql));
     run(&begin(Access::Write, session))?;
     let from = version(session)?;
@@ -47,7 +56,7 @@ pub(super) fn migrate(session: &Session) -> Result<(), Failure> {
         MIGRATIONS.iter().skip(from as usize).try_for_each(|sql| run(sql))?;
         run(&format!("UPDATE store SET version = {VERSION}"))?;
     }
-    run("COMMIT")
+    run(ending)
 }
 
 fn create_schema(session: &Session) -> Result<(), Failure> {

@@ -126,6 +126,8 @@ impl Drop for Driver {
             let _ = self.wait(GOODBYE, connection);
         }
         // Dropping it would wait for a name lookup that hangs.
-        self.runtime.take().map(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }

@@ -15,6 +15,7 @@ fn a_read_creates_nothing_and_other_tables_are_left_alone() {
     let database = postgres.new_database();
     let server = server_at(&postgres.url(&database));
     postgres.sql(&database, "CREATE TABLE issues AS SELECT 7");
+    Store::check_server(&server).unwrap();
     assert!(Store::connect_existing(&server).unwrap().is_none());
     assert_eq!(postgres.sql(&database, "SELECT to_regnamespace('monitor')"), "");
 

@@ -26,7 +26,7 @@ pub(crate) fn installed(programs: &[&str]) -> bool {
     let Some(missing) = programs.iter().find(is_missing) else { return true };
     assert!(std::env::var_os("CI").is_none(), "{missing} is not on PATH");
     // `eprintln!` would be captured, and never shown.
-    writeln!(std::io::stderr(), "skipped: {missing} is not on PATH").unwrap();
+    let _ = writeln!(std::io::stderr(), "skipped: {missing} is not on PATH");
     false
 }
 
