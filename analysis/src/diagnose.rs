@@ -10,11 +10,13 @@ use monitor_model::{
 
 use crate::blame::{Blame, HotSpot, Ledger};
 use crate::libraries::is_waiting;
-use crate::symptoms::{Examination, Sign, blocked_in_dump, collector_share, examine};
+use crate::symptoms::{Examination, Sign, blocked_in_dump, collector_share, collector_spins, examine};
 use crate::wording;
 
 /// Below this share, in percent, no function matters.
 const MATTERS: f64 = 5.0;
+/// The share of a growth, in percent, from which one function counts as its source.
+const ONE_PLACE: f64 = 33.0;
 const SUSPECTS: usize = 4;
 /// Two shares are told apart when they differ by this many standard errors.
 const SURE: f64 = 3.0;
@@ -70,12 +72,20 @@ pub fn diagnose(case: &Case<'_>) -> Diagnosis {
             Examination { signs: sign_of_recording(case).into_iter().collect(), ..Examination::default() }
         }
     };
-    let mut diagnosis = signs.first().map_or_else(|| nothing_found(case), |sign| explain(sign, case));
+    let mut explained: Vec<Diagnosis> = signs.iter().map(|sign| explain(sign, case)).collect();
+    if let [first, second, ..] = explained.as_slice()
+        && is_working_set(first, second, case)
+    {
+        explained.swap(0, 1);
+    }
+    let mut explained = explained.into_iter();
+    let mut diagnosis = explained.next().unwrap_or_else(|| nothing_found(case));
     diagnosis.collector_share = collector_share(case.observations);
     let finding = &mut diagnosis.finding;
-    finding.evidence.extend(
-        signs.iter().skip(1).map(|sign| format!("also {}: {}", sign.symptom.as_str(), sign.headline)),
-    );
+    let others = explained.map(|other| other.finding);
+    finding
+        .evidence
+        .extend(others.map(|other| format!("also {}: {}", other.symptom.as_str(), other.summary)));
     finding.evidence.extend(pressures);
     if let Some(doubt) = doubt {
         finding.evidence.push(doubt.evidence);
@@ -91,6 +101,13 @@ pub fn diagnose(case: &Case<'_>) -> Diagnosis {
         }
     }
     diagnosis
+}
+
+/// A busy job, such as a compiler, grows all over as it works. A leak has one place that keeps it.
+fn is_working_set(growth: &Diagnosis, busy: &Diagnosis, case: &Case<'_>) -> bool {
+    (growth.finding.symptom, busy.finding.symptom) == (Symptom::Memory, Symptom::Cpu)
+        && growth.hot_spots.first().is_some_and(|top| top.suspect.weight < ONE_PLACE)
+        && !collector_spins(case.observations)
 }
 
 fn without_culprit(symptom: Symptom, summary: String, confidence: Confidence, aspect: Aspect) -> Diagnosis {
@@ -197,10 +214,22 @@ fn explain(sign: &Sign, case: &Case<'_>) -> Diagnosis {
                     format!("{}; the line is not known, because {}", sign.headline, limitation.message);
                 diagnosis.finding.next_actions.push(limitation.recovery.clone());
             }
+            diagnosis.finding.evidence.extend(busy_meanwhile(sign, case));
         }
     }
     diagnosis.finding.next_actions.extend(sign.next_action.clone());
     diagnosis
+}
+
+/// Where nothing shows who allocates, what ran meanwhile is a place to start, and is called no more than that.
+fn busy_meanwhile(sign: &Sign, case: &Case<'_>) -> Option<String> {
+    let cpu = case.observation(Aspect::Cpu)?.profile.as_ref().filter(|_| sign.symptom == Symptom::Memory)?;
+    let top = Ledger::of(cpu, case.code).blame().spots.into_iter().next().filter(|top| top.is_own)?.suspect;
+    Some(format!(
+        "a lead, not proof: while it grew, {top} had {:.0}% of {}",
+        top.weight,
+        wording::samples(cpu)
+    ))
 }
 
 /// Whether the profile saw so little of the CPU time that its leader says nothing of the rest.
@@ -245,7 +274,9 @@ fn name_culprit(diagnosis: &mut Diagnosis, sign: &Sign, profile: &Profile, blame
     diagnosis.rivals = finding.suspects.iter().filter(is_rival).filter(comparable).cloned().collect();
 
     let lead = lead(culprit, finding.suspects.first(), samples);
-    let is_dominant = culprit.weight >= 25.0 && culprit.weight >= blame.runtime_share / 2.0 && top.is_own;
+    let is_nameless = culprit.func.starts_with('[');
+    let is_dominant =
+        culprit.weight >= 25.0 && culprit.weight >= blame.runtime_share / 2.0 && top.is_own && !is_nameless;
     let of_the_line = match samples {
         _ if is_census => Confidence::High,
         100.0.. if lead >= SURE && diagnosis.rivals.is_empty() && is_dominant => Confidence::High,
@@ -257,8 +288,10 @@ fn name_culprit(diagnosis: &mut Diagnosis, sign: &Sign, profile: &Profile, blame
     if let Some(rival) = diagnosis.rivals.first().filter(|_| !is_census) {
         finding.evidence.push(format!("{rival} is within sampling noise of it, at {:.0}%", rival.weight));
     }
-    if !top.is_own {
-        finding.evidence.push("none of your own code is on its stacks: it is a dependency's".into());
+    if is_nameless {
+        finding.evidence.push("that code has no symbols, so only its file can be named".into());
+    } else if !top.is_own {
+        finding.evidence.push("none of your own code is on its stacks: it is a library's".into());
     }
     if blame.runtime_share >= 20.0 {
         finding.evidence.push(wording::outside_own_code(&blame, sign.symptom, profile));

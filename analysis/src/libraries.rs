@@ -111,7 +111,7 @@ const LIBRARY_NAMES: &str = "_start start start_thread thread_start clone clone3
 
 const SYSTEM_FOLDERS: &[&str] =
     &["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/local/lib/", "/System/"];
-const SYSTEM_MODULES: &[&str] = &[
+const RUNTIME_MODULES: &[&str] = &[
     "libc.",
     "libc-",
     "libm.",
@@ -129,6 +129,9 @@ const SYSTEM_MODULES: &[&str] = &[
     "libjvm",
     "libpython",
     "libnode",
+    "libuv.",
+    "libv8",
+    "libffi",
     "vmlinux",
     "[kernel",
     "[vdso",
@@ -214,10 +217,15 @@ pub(crate) fn is_library_name(function: &str) -> bool {
         || listed(LIBRARY_NAMES, function)
 }
 
+/// The C library, the kernel, or a language's own library.
+pub(crate) fn is_runtime_module(module: &str) -> bool {
+    starts_with_any(base_name(module), RUNTIME_MODULES) || module.ends_with(".ko")
+}
+
+/// Those, and every other library that is installed for the whole system.
 pub(crate) fn is_system_module(module: &str) -> bool {
     let name = base_name(module);
-    starts_with_any(name, SYSTEM_MODULES)
-        || name.ends_with(".ko")
+    is_runtime_module(module)
         || (starts_with_any(module, SYSTEM_FOLDERS)
             && (name.contains(".so") || module.starts_with("/System/")))
 }

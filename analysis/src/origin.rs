@@ -38,10 +38,17 @@ fn by_path(path: &str) -> Option<Origin> {
 
 fn by_name_or_module(frame: &Frame, path: &str) -> Option<Origin> {
     let is_jvm = [".java", ".kt", ".scala"].iter().any(|extension| path.ends_with(extension));
-    let is_runtime = libraries::is_go_standard(&frame.function, path)
+    if libraries::is_go_standard(&frame.function, path)
         || (is_jvm && libraries::is_standard_name(&frame.function))
-        || frame.module.as_deref().is_some_and(libraries::is_system_module);
-    is_runtime.then_some(Origin::Runtime)
+    {
+        return Some(Origin::Runtime);
+    }
+    by_system_module(frame.module.as_deref()?)
+}
+
+fn by_system_module(module: &str) -> Option<Origin> {
+    let origin = if libraries::is_runtime_module(module) { Origin::Runtime } else { Origin::Dependency };
+    libraries::is_system_module(module).then_some(origin)
 }
 
 /// The origin of each of [`Profile::frames`].
@@ -74,16 +81,23 @@ pub(crate) fn origins(profile: &Profile, code: &CodeMap) -> Vec<Origin> {
     }
     let own_code_has_files = known.contains(&Some(Origin::Own));
     let frames = known.into_iter().zip(profile.frames());
-    frames
+    let mut origins: Vec<Origin> = frames
         .map(|(origin, frame)| origin.unwrap_or_else(|| without_file(frame, code, own_code_has_files)))
-        .collect()
+        .collect();
+    // Of a wholly stripped executable there is nothing to say, so a library that takes its time is the better answer.
+    let is_named_own =
+        |(origin, frame): (&Origin, &Frame)| *origin == Origin::Own && &*frame.function != Frame::UNKNOWN;
+    if !origins.iter().zip(profile.frames()).any(is_named_own) {
+        origins.iter_mut().for_each(|origin| *origin = Origin::Dependency.min(*origin));
+    }
+    origins
 }
 
 fn by_module(frame: &Frame, code: &CodeMap) -> Option<Origin> {
     let module = frame.module.as_deref()?;
     match &code.own_modules {
         Some(own) if own.contains(module) => Some(Origin::Own),
-        _ if libraries::is_system_module(module) => Some(Origin::Runtime),
+        _ if libraries::is_system_module(module) => by_system_module(module),
         // An interpreter's executable and its generated code are the runtime; a shared library was chosen.
         Some(_) if [".so", ".node", ".dylib"].iter().any(|mark| module.contains(mark)) => {
             Some(Origin::Dependency)

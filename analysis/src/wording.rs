@@ -3,10 +3,12 @@
 use monitor_model::{Profile, ProfileKind, Symptom, Unit, bytes_text, clip, count_text};
 
 use crate::blame::{Blame, HotSpot};
+use crate::libraries::base_name;
 use crate::symptoms::Sign;
 
 /// C++ and Rust names can run to pages.
 const NAME_LENGTH: usize = 120;
+const PATH_LENGTH: usize = 48;
 
 fn cost(symptom: Symptom, kind: ProfileKind) -> &'static str {
     match (symptom, kind) {
@@ -22,6 +24,10 @@ fn cost(symptom: Symptom, kind: ProfileKind) -> &'static str {
 pub(crate) fn accuse(sign: &Sign, culprit: &HotSpot, profile: &Profile) -> String {
     let mut named = culprit.suspect.clone();
     named.func = clip(&named.func, NAME_LENGTH).into_owned();
+    // A build machine's folders say nothing to the reader.
+    if let Some(file) = named.file.as_mut().filter(|file| file.starts_with('/') && file.len() > PATH_LENGTH) {
+        *file = format!("…/{}", base_name(file));
+    }
     let (share, headline) = (named.weight, &sign.headline);
     let through = |word: &str| {
         culprit

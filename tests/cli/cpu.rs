@@ -165,6 +165,12 @@ fn deno_gives_the_typescript_line() {
 }
 
 #[test]
+fn deno_gives_the_line_of_a_call_that_was_inlined() {
+    require!("deno");
+    expect_built("shop-js", "deno run -A --inspect=127.0.0.1:0 module.mjs", &[], "rebuild", "deno-inspector");
+}
+
+#[test]
 fn bun_gives_the_typescript_line() {
     require!("bun");
     let report = expect_built(

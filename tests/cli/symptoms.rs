@@ -48,8 +48,9 @@ fn a_node_leak_of_buffers_is_found_by_attaching() {
 #[test]
 fn a_leak_that_makes_the_collector_spin_is_a_leak() {
     require!("node");
-    let command = format!("{NODE} --max-old-space-size=96 --max-semi-space-size=1 memory.js crowded");
-    expect("shop-js", &command, &[], "memory", &["indexOrders"]);
+    let command = format!("{NODE} --max-semi-space-size=1 memory.js crowded");
+    let evidence = expect("shop-js", &command, &[], "memory", &["indexOrders"]);
+    assert!(evidence.contains("also cpu"), "{evidence}");
 }
 
 #[test]
@@ -87,7 +88,11 @@ fn a_native_leak_is_found_by_its_page_faults() {
 #[test]
 fn a_python_leak_is_memory() {
     require!("python3");
-    assert_eq!(investigate("reports-py", "python3 traps.py leak", &[])["finding"]["symptom"], "memory");
+    let finding = &investigate("reports-py", "python3 traps.py leak", &[])["finding"];
+    assert!(
+        finding["symptom"] == "memory" && finding["next_actions"].to_string().contains("tracemalloc"),
+        "{finding:#}"
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use monitor_formats::v8::{CallFrame, path_of_url};
+use monitor_model::Frame;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -69,26 +70,46 @@ pub(super) fn locate<'a>(
 ) -> Vec<Located> {
     let functions: BTreeMap<Function, &CallFrame> =
         profiled.filter_map(|frame| Some((function_of(frame)?, frame))).collect();
-    let identify = |LiveFrame(name, url, line, column, start_line, start_column): &LiveFrame| {
-        let start = (path_of_url(url).into_owned(), *start_line, start_column.saturating_sub(1));
-        // A stack gives a function's first word, and a profile its parameter list, which is the next one after.
-        let next =
-            functions.range(&start..).next().filter(|(next, _)| next.0 == start.0 && next.1 <= start.1 + 1);
-        let is_before_position = |next: &Function| mapped || (next.1, next.2) < (*line, *column);
+    let identify = |live: &LiveFrame| {
+        let LiveFrame(name, url, line, column, start_line, start_column) = live;
+        let start = Some((*start_line, start_column.saturating_sub(1))).filter(|_| *start_line > 0);
         let only_inlined = || CallFrame {
             function: name.clone(),
             url: url.clone(),
             script_id: String::new(),
-            line: Some(start.1),
-            column: Some(start.2),
+            line: start.map(|(line, _)| line),
+            column: start.map(|(_, column)| column),
         };
-        let function = next
-            .filter(|(next, _)| is_before_position(next))
-            .map_or_else(only_inlined, |(_, frame)| (*frame).clone());
+        let function = profiled_as(&functions, live, start).map_or_else(only_inlined, CallFrame::clone);
         (function, Position { line: *line, column: column.checked_sub(1), is_original: mapped })
     };
-    let is_targets = |frame: &&LiveFrame| frame.1 != OWN_SCRIPT;
+    // Deno gives monitor's own expression no script, as it does a built-in; but a built-in has no line.
+    let is_targets = |frame: &&LiveFrame| frame.1 != OWN_SCRIPT && (frame.2 == 0 || !frame.1.is_empty());
     stacks.iter().map(|stack| stack.iter().rev().filter(is_targets).map(identify).collect()).collect()
+}
+
+/// The profile's function for a live frame, which starts at `start` where the runtime says so.
+fn profiled_as<'a>(
+    functions: &BTreeMap<Function, &'a CallFrame>,
+    live: &LiveFrame,
+    start: Option<(u32, u32)>,
+) -> Option<&'a CallFrame> {
+    let LiveFrame(name, url, line, column, ..) = live;
+    let (script, (from_line, from_column)) = (path_of_url(url).into_owned(), start.unwrap_or_default());
+    let later =
+        functions.range((script.clone(), from_line, from_column)..).take_while(|(next, _)| next.0 == script);
+    let mut before_position =
+        later.filter(|((_, at_line, at_column), _)| (at_line, at_column) < (line, column));
+    let (_, function) = match start {
+        // A stack gives a function's first word, and a profile its parameter list, which is the next one after.
+        Some(_) => before_position.next().filter(|(next, _)| next.1 <= from_line + 1)?,
+        None => before_position
+            .filter(|(_, frame)| {
+                frame.function == *name || (name.is_empty() && frame.function == Frame::ANONYMOUS)
+            })
+            .last()?,
+    };
+    Some(function)
 }
 
 /// Where each function was seen to be, by what it was calling. `None` is itself, or a built-in.

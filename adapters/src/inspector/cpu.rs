@@ -19,6 +19,8 @@ const INTERVAL: Duration = Duration::from_micros(3100);
 /// Each live stack costs the target up to a millisecond, so they thin out as a window goes on.
 const FIRST_STACK_GAP: Duration = Duration::from_millis(60);
 const STACK_GAP_GROWTH: f64 = 1.03;
+const UNOPTIMISED_STACKS: usize = 16;
+const LONGEST_UNOPTIMISED: Duration = Duration::from_secs(1);
 /// Node holds its exit while a session is open, and says so with this event.
 const EXITING: &str = "NodeRuntime.waitingForDisconnect";
 
@@ -75,6 +77,9 @@ pub(crate) fn profile_cpu(
     };
     greet(&mut recorder.session, dialect, request)?;
     request.touched.add("ran its CPU profiler, and read its stack with a fixed expression");
+    if dialect.loses_positions {
+        recorder.read_unoptimised_stacks()?;
+    }
     let outcome = request.slices().try_for_each(|slice| recorder.record(&slice));
     match outcome {
         Err(limitation) if recorder.trees.is_empty() => Err(limitation),
@@ -95,6 +100,22 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
+    /// Running unoptimised is slow, so it lasts only as long as it takes to see where calls are made from.
+    fn read_unoptimised_stacks(&mut self) -> Result<(), Limitation> {
+        self.start_new_threads()?;
+        stop_optimising(&mut self.session, &Thread::Main, self.request)?;
+        let unoptimised =
+            self.request.window.dependant(LONGEST_UNOPTIMISED.min(self.request.window.length() / 2));
+        while unoptimised.is_open() && self.stacks.len() < UNOPTIMISED_STACKS {
+            self.ask_for_stacks()?;
+            // One message, or a short pause when there is none.
+            self.session.pump()?;
+            unoptimised.wait(FIRST_STACK_GAP / 6);
+        }
+        self.recorded += unoptimised.elapsed();
+        self.session.send(&Thread::Main, "Profiler.stopPreciseCoverage", json!({})).map(drop)
+    }
+
     fn record(&mut self, slice: &Window) -> Result<(), Limitation> {
         let mut next_stack = Instant::now() + FIRST_STACK_GAP / 2;
         loop {
@@ -107,7 +128,7 @@ impl Recorder<'_> {
             if !slice.is_open() {
                 break;
             }
-            if Instant::now() >= next_stack {
+            if Instant::now() >= next_stack && !self.dialect.loses_positions {
                 self.ask_for_stacks()?;
                 self.stack_gap = self.stack_gap.mul_f64(STACK_GAP_GROWTH);
                 next_stack = Instant::now() + self.stack_gap;
@@ -129,11 +150,6 @@ impl Recorder<'_> {
                 json!({"interval": INTERVAL.as_micros()}),
             )?;
             self.session.send(&thread, "Profiler.start", json!({}))?;
-            if self.dialect.loses_positions && self.trees.is_empty() {
-                // Code that is optimised while the profiler runs keeps its positions.
-                stop_optimising(&mut self.session, &thread, self.request)?;
-                self.session.send(&thread, "Profiler.stopPreciseCoverage", json!({}))?;
-            }
             self.recording.insert(thread, None);
         }
         Ok(())
@@ -208,6 +224,7 @@ impl Recorder<'_> {
             scripts: &mut scripts,
             sites: &sites,
             live: &live,
+            loses_positions: self.dialect.loses_positions,
             scale: INTERVAL.as_nanos() as f64,
         };
         let samples: f64 = self.trees.iter().map(|tree| refiner.add(tree) * tree.samples as f64).sum();

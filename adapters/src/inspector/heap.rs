@@ -79,7 +79,8 @@ pub(crate) fn profile_heap(
 fn to_profile(trees: &[CallTree], scripts: &mut Scripts) -> Profile {
     let mut builder = ProfileBuilder::new(ProfileKind::Heap, Unit::Bytes);
     let (sites, live) = (&CallSites::default(), &LiveStacks::default());
-    let mut refiner = Refiner { builder: &mut builder, scripts, sites, live, scale: 1.0 };
+    let mut refiner =
+        Refiner { builder: &mut builder, scripts, sites, live, loses_positions: false, scale: 1.0 };
     let samples: f64 = trees.iter().map(|tree| refiner.add(tree) * tree.samples as f64).sum();
     builder.set_samples(samples.round() as u64);
     builder.finish()

@@ -15,6 +15,8 @@ pub(super) struct Refiner<'a> {
     pub(super) scripts: &'a mut Scripts,
     pub(super) sites: &'a CallSites,
     pub(super) live: &'a LiveStacks,
+    /// Whether a tick on a function's first line means only that its position was lost.
+    pub(super) loses_positions: bool,
     /// What one unit of a tree's weight is worth.
     pub(super) scale: f64,
 }
@@ -76,15 +78,12 @@ impl Refiner<'_> {
         }
         for &(line, count) in &node.line_ticks {
             let mut seen = vec![Position { line, column: None, is_original: false }];
-            if self.scripts.frame(&node.frame, Some(seen[0])).line.is_none() {
+            let live = self.sites.of(&node.frame, None);
+            if self.loses_positions && Some(line) == node.frame.line {
+                seen = live.to_vec();
+            } else if self.scripts.frame(&node.frame, Some(seen[0])).line.is_none() {
                 // A minified line holds many source lines; only the live stacks have columns.
-                seen = self
-                    .sites
-                    .of(&node.frame, None)
-                    .iter()
-                    .filter(|site| site.line == line)
-                    .copied()
-                    .collect();
+                seen = live.iter().filter(|site| site.line == line).copied().collect();
             }
             self.spread(above, &node.frame, &seen, node.weight * f64::from(count) / ticks);
         }

@@ -1,11 +1,13 @@
 //! correlate: each hot spot's function, source and history, and codemap's call graph where there is one.
 
+use std::collections::HashMap;
+use std::io;
 use std::time::{Duration, UNIX_EPOCH};
 
 use monitor_adapters::codemap;
 use monitor_analysis::HotSpot;
 use monitor_model::{Code, Correlation, Limitation, Receipt, StepName, Window};
-use monitor_source::{Codebase, LineHistory};
+use monitor_source::{Codebase, LineHistory, SourceFile};
 
 use super::case_file::CORRELATIONS;
 use super::diagnose::Diagnosed;
@@ -45,8 +47,9 @@ pub(super) fn correlate(diagnosed: &Diagnosed, run: &Window) -> Outcome<Vec<Corr
         return recalled;
     }
     let notable = diagnosed.diagnosis.hot_spots.iter().filter(|spot| spot.suspect.weight >= NOTABLE);
+    let mut reader = Reader { diagnosed, turn: Window::of(TURN), sources: HashMap::new() };
     let (mut spots, limitations): (Vec<_>, Vec<_>) =
-        notable.enumerate().map(|(rank, spot)| place(diagnosed, spot, rank == 0, run)).unzip();
+        notable.enumerate().map(|(rank, spot)| reader.place(spot, rank == 0)).unzip();
     let Some(mut limitations) = limitations.into_iter().next() else {
         return Outcome::skipped(nothing_to_place());
     };
@@ -63,74 +66,84 @@ pub(super) fn correlate(diagnosed: &Diagnosed, run: &Window) -> Outcome<Vec<Corr
     Outcome::ok(spots, receipt, joined(limitations))
 }
 
-fn place(
-    diagnosed: &Diagnosed,
-    spot: &HotSpot,
-    is_first: bool,
-    run: &Window,
-) -> (Correlation, Vec<Limitation>) {
-    let suspect = &spot.suspect;
-    let mut placed = Correlation {
-        func: suspect.func.clone(),
-        file: suspect.file.clone(),
-        line: suspect.line,
-        weight_pct: suspect.weight,
-        sampled_callers: spot.callers.clone(),
-        ..Correlation::default()
-    };
-    let limitations = quote(diagnosed, spot, is_first, run, &mut placed).unwrap_or_else(|why| vec![why]);
-    placed.limitation = Limitation::join(limitations.clone()).map(|why| why.message);
-    (placed, limitations)
+/// The built-in. It reads and parses each file once, and stops parsing when its turn is over.
+struct Reader<'a> {
+    diagnosed: &'a Diagnosed,
+    turn: Window,
+    sources: HashMap<String, io::Result<SourceFile>>,
 }
 
-/// Fills in what the source says, and returns what it could not.
-fn quote(
-    diagnosed: &Diagnosed,
-    spot: &HotSpot,
-    is_first: bool,
-    run: &Window,
-    placed: &mut Correlation,
-) -> Result<Vec<Limitation>, Limitation> {
-    let (case, suspect) = (&diagnosed.captured.case, &spot.suspect);
-    let Some((file, line)) = suspect.file.as_ref().zip(suspect.line) else {
-        let message = format!("the profile has no file and line for {}", suspect.func);
-        return Err(Limitation::new(
-            Code::MissingSymbols,
-            message,
-            "profile a build that has debug information",
-        ));
-    };
-    let codebase =
-        diagnosed.captured.codebase.as_ref().filter(|_| case.code.files.values().any(|known| known == file));
-    let codebase = codebase.ok_or_else(|| source_missing(format!("{file} was not found in a codebase")))?;
-    let source =
-        codebase.read(file).map_err(|error| source_missing(format!("{file} cannot be read: {error}")))?;
-    placed.source =
-        source.lines_around(line, if is_first { LINES_AROUND_CULPRIT } else { LINES_AROUND_OTHERS });
-    for quoted in &mut placed.source {
-        quoted.weight = spot.lines.iter().find(|(line, _)| *line == quoted.line).map(|(_, weight)| *weight);
+impl Reader<'_> {
+    fn place(&mut self, spot: &HotSpot, is_first: bool) -> (Correlation, Vec<Limitation>) {
+        let suspect = &spot.suspect;
+        let mut placed = Correlation {
+            func: suspect.func.clone(),
+            file: suspect.file.clone(),
+            line: suspect.line,
+            weight_pct: suspect.weight,
+            sampled_callers: spot.callers.clone(),
+            ..Correlation::default()
+        };
+        let limitations = self.quote(spot, is_first, &mut placed).unwrap_or_else(|why| vec![why]);
+        placed.limitation = Limitation::join(limitations.clone()).map(|why| why.message);
+        (placed, limitations)
     }
-    let definition = source.enclosing(line);
-    let resolution = definition
-        .as_ref()
-        .map_or("none", |found| if found.start_line == line { "exact" } else { "enclosing" });
-    placed.resolution = Some(resolution.into());
-    if let Some(definition) = definition {
-        (placed.fqn, placed.kind) = (Some(definition.qualified_name), Some(definition.kind.into()));
-        (placed.start_line, placed.end_line) = (Some(definition.start_line), Some(definition.end_line));
+
+    /// Fills in what the source says, and returns what it could not.
+    fn quote(
+        &mut self,
+        spot: &HotSpot,
+        is_first: bool,
+        placed: &mut Correlation,
+    ) -> Result<Vec<Limitation>, Limitation> {
+        let diagnosed = self.diagnosed;
+        let (case, suspect) = (&diagnosed.captured.case, &spot.suspect);
+        let Some((file, line)) = suspect.file.as_ref().zip(suspect.line) else {
+            let message = format!("the profile has no file and line for {}", suspect.func);
+            return Err(Limitation::new(
+                Code::MissingSymbols,
+                message,
+                "profile a build that has debug information",
+            ));
+        };
+        let codebase = diagnosed
+            .captured
+            .codebase
+            .as_ref()
+            .filter(|_| case.code.files.values().any(|known| known == file));
+        let codebase =
+            codebase.ok_or_else(|| source_missing(format!("{file} was not found in a codebase")))?;
+        let source = self.sources.entry(file.clone()).or_insert_with(|| codebase.read(file));
+        let source =
+            source.as_ref().map_err(|error| source_missing(format!("{file} cannot be read: {error}")))?;
+        placed.source =
+            source.lines_around(line, if is_first { LINES_AROUND_CULPRIT } else { LINES_AROUND_OTHERS });
+        for quoted in &mut placed.source {
+            quoted.weight =
+                spot.lines.iter().find(|(line, _)| *line == quoted.line).map(|(_, weight)| *weight);
+        }
+        let definition = self.turn.is_open().then(|| source.enclosing(line)).flatten();
+        let resolution = definition
+            .as_ref()
+            .map_or("none", |found| if found.start_line == line { "exact" } else { "enclosing" });
+        placed.resolution = Some(resolution.into());
+        if let Some(definition) = definition {
+            (placed.fqn, placed.kind) = (Some(definition.qualified_name), Some(definition.kind.into()));
+            (placed.start_line, placed.end_line) = (Some(definition.start_line), Some(definition.end_line));
+        }
+        let mut limitations = Vec::from_iter(edited_since_start(diagnosed, codebase, file));
+        match is_first.then(|| codebase.last_commit(file, line, &self.turn)) {
+            Some(Ok(LineHistory::Committed(commit))) => placed.last_commit = Some(commit),
+            Some(Ok(LineHistory::Uncommitted)) => placed.uncommitted = true,
+            Some(Err(error)) => limitations.push(Limitation::new(
+                Code::SourceUnavailable,
+                error.to_string(),
+                "run `git blame` on that line",
+            )),
+            _ => {}
+        }
+        Ok(limitations)
     }
-    let mut limitations = Vec::from_iter(edited_since_start(diagnosed, codebase, file));
-    match is_first.then(|| codebase.last_commit(file, line, &run.dependant(TURN))) {
-        Some(Ok(LineHistory::Committed(commit))) => placed.last_commit = Some(commit),
-        Some(Ok(LineHistory::Uncommitted)) => placed.uncommitted = true,
-        Some(Err(error)) => limitations.push(Limitation::new(
-            Code::SourceUnavailable,
-            error.to_string(),
-            "run `git blame` on that line",
-        )),
-        _ => {}
-    }
-    Ok(limitations)
 }
 
 /// The running code is what the file held when the process started.

@@ -1,0 +1,110 @@
+//! Whose fault a stack is.
+
+use std::collections::BTreeSet;
+
+use monitor_analysis::{Case, diagnose};
+use monitor_model::{
+    Aspect, CodeMap, Confidence, Finding, Frame, Observation, ProfileBuilder, ProfileKind, Unit,
+};
+
+/// `function`, then optionally ` @file` and ` #module`.
+fn frame(text: &str) -> Frame {
+    let (text, module) =
+        text.split_once(" #").map_or((text, None), |(text, module)| (text, Some(module.into())));
+    let placed = text
+        .split_once(" @")
+        .map_or_else(|| Frame::named(text), |(name, file)| Frame::named(name).at(file, 7));
+    Frame { module, ..placed }
+}
+
+fn finding(kind: ProfileKind, code: &CodeMap, stacks: &[(&str, u64)]) -> Finding {
+    let mut builder = ProfileBuilder::new(kind, Unit::Count);
+    for (frames, samples) in stacks {
+        let stack = builder.stack_of(frames.split(';').map(frame));
+        builder.add(stack, *samples as f64, *samples);
+    }
+    let observations = [Observation { profile: Some(builder.finish()), ..Observation::of(Aspect::Cpu) }];
+    diagnose(&Case { live: None, observations: &observations, code }).finding
+}
+
+fn culprit(code: &CodeMap, stack: &str) -> Option<String> {
+    finding(ProfileKind::Cpu, code, &[(stack, 500)]).culprit.map(|culprit| culprit.func)
+}
+
+#[test]
+fn time_in_any_languages_libraries_is_charged_to_the_caller() {
+    for stack in [
+        "mine @/app/a.js;map @/app/node_modules/lodash/map.js;emit @node:events;stringify",
+        "mine @/app/a.py;get @/venv/lib/python3.12/site-packages/requests/api.py;loads @/usr/lib/python3.12/json/__init__.py",
+        "mine @/app/a.go;github.com/lib/pq.Open @/go/pkg/mod/github.com/lib/pq@v1.1.0/conn.go;net/http.Get @/sdk/src/net/http/client.go",
+        "mine @/app/a.rs;regex::new @/home/dev/.cargo/registry/src/index/regex-1.0/lib.rs;core::sort @/rustc/ab/library/core/src/sort.rs",
+        "mine @/app/a.cc;std::sort @/usr/include/c++/12/algorithm;deflate #/usr/lib/libz.so.1;memcpy @string/memcpy.S #/lib/libc.so.6",
+        "mine @shop/A.java;java.util.HashMap.get @java/util/HashMap.java",
+        "mine;std::vec::push;__memmove_avx;[unknown]",
+    ] {
+        assert_eq!(culprit(&CodeMap::default(), stack).as_deref(), Some("mine"), "{stack}");
+    }
+}
+
+#[test]
+fn a_callback_of_the_users_under_a_library_is_the_innermost() {
+    let stack = "serve @/app/a.js;map @/app/node_modules/lodash/map.js;format @/app/b.js";
+    assert_eq!(culprit(&CodeMap::default(), stack).as_deref(), Some("format"));
+}
+
+#[test]
+fn with_the_source_at_hand_a_file_that_is_not_in_it_is_a_librarys() {
+    let code =
+        CodeMap { files: [("shop/A.java".into(), "src/shop/A.java".into())].into(), ..CodeMap::default() };
+    let blamed =
+        finding(ProfileKind::Cpu, &code, &[("shop.A.run @shop/A.java;org.acme.B.go @org/acme/B.java", 500)]);
+    assert_eq!(
+        blamed.summary,
+        "shop.A.run (src/shop/A.java:7) takes 100% of the CPU time, most of it in org.acme.B.go"
+    );
+}
+
+#[test]
+fn an_interpreters_own_code_is_never_the_culprit() {
+    let code = CodeMap {
+        own_modules: Some(BTreeSet::new()),
+        interpreter: Some("/bin/node".into()),
+        ..CodeMap::default()
+    };
+    assert_eq!(
+        culprit(&code, "run @/build/deps/uv/timer.c #/bin/node;[unknown] #[jit];Stringify #/bin/node"),
+        None
+    );
+}
+
+#[test]
+fn a_stripped_program_names_the_library_that_takes_its_time() {
+    let code = CodeMap { own_modules: Some(["/bin/app".into()].into()), ..CodeMap::default() };
+    let blamed = finding(
+        ProfileKind::Cpu,
+        &code,
+        &[("[unknown] #/bin/app;[unknown] #/usr/lib/libcodec.so.8;memcpy #/lib/libc.so.6", 500)],
+    );
+    assert_eq!(
+        (blamed.culprit.map(|culprit| culprit.func), blamed.confidence),
+        (Some("[libcodec.so.8]".into()), Confidence::Medium)
+    );
+}
+
+#[test]
+fn confidence_follows_the_samples_and_the_lead() {
+    let confidence = |first, second| {
+        finding(ProfileKind::Cpu, &CodeMap::default(), &[("a", first), ("b", second)]).confidence
+    };
+    assert_eq!(
+        [confidence(900, 100), confidence(45, 5), confidence(9, 1), confidence(510, 490)],
+        [Confidence::High, Confidence::Medium, Confidence::Low, Confidence::Low]
+    );
+}
+
+#[test]
+fn waiting_threads_of_a_wall_clock_profile_are_not_blamed() {
+    let blamed =
+        finding(ProfileKind::Wall, &CodeMap::default(), &[("idle;__psynch_cvwait", 9000), ("encode", 500)]);
+    assert_eq!(blamed.culprit.map(|culprit| (culprit.func, culprit.weight)), Some(("encode".into(), 100.0)));
+}
