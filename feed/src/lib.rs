@@ -47,7 +47,7 @@ pub use error::Error;
 pub use feed::{Appended, Feed};
 pub use http::{Admin, ServeOptions, Socket};
 pub use local::{ISSUE_TYPES, ISSUES, LeaseHolder};
-pub use mcp::{ResourceSpec, ToolSpec, resource_templates, state_uri, tools};
+pub use mcp::{ResourceSpec, ToolSpec, resource_templates, tools};
 pub use relay::{Bookmark, Event};
 pub use reply::Reply;
 pub use vocabulary::{EXTENSION, PROTOCOL_VERSION};

@@ -22,6 +22,7 @@ mod filters;
 mod incidents;
 mod leases;
 mod local;
+mod mcp;
 mod monitors;
 mod relay;
 mod subscriptions;

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use monitor_feed::{Cancel, Feed, ISSUES, resource_templates, state_uri, tools};
+use monitor_feed::{Cancel, Feed, ISSUES, resource_templates, tools};
 use serde_json::json;
 
 use crate::scene::{expect, over, refused, seqs, wait_until};
@@ -96,7 +96,7 @@ fn resources_are_those_of_monitors_that_are_not_private() {
     assert_eq!(uris, ["monitor://team/definition", "monitor://team/state"]);
     assert_eq!(resource_templates()[1].uri, "monitor://{id}/state");
     assert_eq!(feed.read_resource(&uris[0]).body["visibility"], "shared");
-    assert_eq!(feed.read_resource(&state_uri("team")).body["live"]["value"], true);
+    assert_eq!(feed.read_resource(&uris[1]).body["live"]["value"], true);
     for uri in ["monitor://mine/state", "monitor://team/log", "monitor://incidents/state", "team"] {
         refused(feed.read_resource(uri), 404, "NOT_FOUND");
     }

@@ -29,11 +29,6 @@ pub fn resource_templates() -> Vec<ResourceSpec> {
     specs("{id}", "monitor").into()
 }
 
-/// The resource that changes when `monitor` is appended to.
-pub fn state_uri(monitor: &str) -> String {
-    format!("monitor://{monitor}/state")
-}
-
 fn specs(id: &str, name: &str) -> [ResourceSpec; 2] {
     PARTS.map(|(part, description)| ResourceSpec {
         uri: format!("monitor://{id}/{part}"),
