@@ -7,7 +7,10 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use monitor_engine::Engine;
 
-use crate::commands::{config, diff, incidents, investigate, issues, manual, replay, report, stash};
+use crate::commands::{
+    alerts, analyze, answer_ssh, config, diff, doctor, feed, incidents, investigate, issues, kill, manual,
+    mcp, network, processes, profile, replay, report, snapshot, stash, sync, watch,
+};
 
 /// One command from a sick process to the guilty line, with proof.
 #[derive(Parser)]
@@ -25,12 +28,16 @@ pub(crate) struct Global {
     /// Print JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// The issue store [default: MONITOR_ISSUES_STORE, else issues.db in monitor's data folder]
+    /// The issue store: a file or a postgres:// URL [default: MONITOR_ISSUES_STORE, else the settings, else
+    /// issues.db in monitor's data folder]
     #[arg(long, global = true, value_name = "STORE")]
     store: Option<String>,
     /// The settings file [default: MONITOR_CONFIG, else config.toml in monitor's config folder]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Run on this server of the settings, over SSH
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) server: Option<String>,
     /// Do not read temperature sensors
     #[arg(long, global = true)]
     pub(crate) no_temperature_source: bool,
@@ -38,7 +45,11 @@ pub(crate) struct Global {
 
 impl Global {
     pub(crate) fn engine(&self) -> Result<Engine> {
-        Ok(Engine::open(self.store.as_deref(), self.config.as_deref())?)
+        let engine = Engine::open(self.store.as_deref(), self.config.as_deref())?;
+        Ok(match &self.server {
+            Some(name) => engine.on_server(name)?,
+            None => engine,
+        })
     }
 }
 
@@ -50,28 +61,86 @@ enum Command {
     Issues(issues::Command),
     #[command(alias = "incident")]
     Incidents(incidents::Command),
+    Watch(watch::Command),
     Report(report::Command),
     Diff(diff::Command),
     Stash(stash::Command),
+    Snapshot(snapshot::Command),
+    #[command(visible_alias = "ps")]
+    Processes(processes::Command),
+    Analyze(analyze::Command),
+    Profile(profile::Command),
+    Kill(kill::Command),
+    Ports(network::Ports),
+    Scan(network::Scan),
+    Alerts(alerts::Command),
+    Doctor(doctor::Command),
+    Mcp(mcp::Command),
+    Sync(sync::Command),
+    Feed(feed::Command),
     Config(config::Command),
     Completions(manual::Completions),
     Man(manual::Man),
+    #[command(name = monitor_engine::FAR_SIDE_COMMAND, hide = true)]
+    AnswerSsh(answer_ssh::Command),
+}
+
+impl Command {
+    /// Whether all that it asks of a machine goes through `Engine::perform` or `Engine::investigate`.
+    fn can_run_on_a_server(&self) -> bool {
+        matches!(
+            self,
+            Self::Investigate(_)
+                | Self::Snapshot(_)
+                | Self::Processes(_)
+                | Self::Analyze(_)
+                | Self::Profile(_)
+                | Self::Kill(_)
+                | Self::Ports(_)
+                | Self::Scan(_)
+                | Self::Alerts(_)
+                | Self::Doctor(_)
+        )
+    }
 }
 
 impl Cli {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let global = &self.global;
+        if global.server.is_some()
+            && !self.command.can_run_on_a_server()
+            && global.engine()?.server().is_some()
+        {
+            anyhow::bail!(
+                "this command works on this machine only, and did nothing; leave out --server (what was found on a \
+                 server is already in the issues and incidents here)"
+            );
+        }
         match self.command {
             Command::Investigate(command) => command.run(global),
             Command::Replay(command) => command.run(global),
             Command::Issues(command) => command.run(global),
             Command::Incidents(command) => command.run(global),
+            Command::Watch(command) => command.run(global),
             Command::Report(command) => command.run(global),
             Command::Diff(command) => command.run(global),
             Command::Stash(command) => command.run(global),
+            Command::Snapshot(command) => command.run(global),
+            Command::Processes(command) => command.run(global),
+            Command::Analyze(command) => command.run(global),
+            Command::Profile(command) => command.run(global),
+            Command::Kill(command) => command.run(global),
+            Command::Ports(command) => command.run(global),
+            Command::Scan(command) => command.run(global),
+            Command::Alerts(command) => command.run(global),
+            Command::Doctor(command) => command.run(global),
+            Command::Mcp(command) => command.run(global),
+            Command::Sync(command) => command.run(global),
+            Command::Feed(command) => command.run(global),
             Command::Config(command) => command.run(global),
             Command::Completions(command) => command.run(),
             Command::Man(command) => command.run(),
+            Command::AnswerSsh(command) => command.run(global),
         }
     }
 }

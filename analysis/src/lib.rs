@@ -12,6 +12,8 @@
 //! assert_eq!(diagnose(&case).finding.culprit.unwrap().line, Some(7));
 //! ```
 
+pub mod alerts;
+
 mod advice;
 mod blame;
 mod diagnose;

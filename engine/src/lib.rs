@@ -13,14 +13,18 @@
 
 pub mod operations;
 
+pub mod watching;
+
 mod alert_history;
 mod context;
 mod dossier;
 mod error;
+mod feed;
 mod incidents;
 mod investigate;
 mod issues;
 mod pipeline;
+mod remote;
 mod replay;
 mod settings;
 mod storage;
@@ -31,6 +35,7 @@ use std::path::Path;
 use monitor_config::{Paths, SettingsFile};
 
 pub use error::Error;
+pub use feed::{IssueSubscription, Relay, RelayNews};
 pub use incidents::{IncidentDetail, ManualStash, Pruned, Resumed};
 pub use investigate::{DEFAULT_WINDOW, InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW};
 pub use monitor_config::{
@@ -39,16 +44,22 @@ pub use monitor_config::{
 pub use monitor_evidence::{CopyState, Entry, Listing, Ttl};
 pub use monitor_issues::IssueQuery;
 pub use pipeline::RunOptions;
+pub use remote::{Access, FAR_SIDE_COMMAND, Link, RemoteError, RemoteProblem, Served};
+pub use settings::usual_ttl;
 pub use storage::{MovedHistory, StoreCheck, StoreChecks, Synced};
 pub use target::Target;
 
+use crate::feed::FeedLocation;
 use crate::storage::Storage;
 
 /// monitor, set up for one user. It opens nothing until it is asked to, and clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Engine {
     storage: Storage,
+    feed: FeedLocation,
     settings_file: SettingsFile,
+    /// The server that operations run on, if not this machine.
+    link: Option<remote::Link>,
 }
 
 impl Engine {
@@ -61,6 +72,7 @@ impl Engine {
     pub fn open(issue_store: Option<&str>, settings_file: Option<&Path>) -> Result<Self, Error> {
         let settings_file = SettingsFile::locate(settings_file, |name| std::env::var_os(name));
         let paths = Paths::from(|name| std::env::var_os(name));
-        Ok(Self { storage: Storage::new(&paths, &settings_file, issue_store), settings_file })
+        let feed = FeedLocation::new(&paths, |name| std::env::var_os(name));
+        Ok(Self { storage: Storage::new(&paths, &settings_file, issue_store), link: None, feed, settings_file })
     }
 }

@@ -9,6 +9,12 @@ use serde_json::Value;
 
 use crate::{Engine, Error, RunOptions};
 
+/// `retention.evidence` as a bundle's time to live.
+pub fn usual_ttl(settings: &Settings) -> Result<Ttl, Error> {
+    let usual = settings.retention.evidence.map_or("never".into(), duration_text);
+    usual.parse().map_err(|error| Error::InvalidArgument(format!("retention.evidence: {error}")))
+}
+
 impl Engine {
     /// The settings as the file has them now.
     pub fn settings(&self) -> Result<Settings, Error> {
@@ -32,11 +38,7 @@ impl Engine {
 
     /// `given`, else `retention.evidence`.
     pub(crate) fn ttl_or_usual(&self, given: Option<Ttl>) -> Result<Ttl, Error> {
-        if let Some(ttl) = given {
-            return Ok(ttl);
-        }
-        let usual = self.settings()?.retention.evidence.map_or("never".into(), duration_text);
-        usual.parse().map_err(|error| Error::InvalidArgument(format!("retention.evidence: {error}")))
+        given.map_or_else(|| usual_ttl(&self.settings()?), Ok)
     }
 
     /// `options` with what the settings add, so that a mistake in them shows before any work is done.

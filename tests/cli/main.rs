@@ -4,6 +4,8 @@
 
 #[macro_use]
 mod sandbox;
+mod agent;
+mod watcher;
 mod workload;
 
 mod advice;
@@ -12,7 +14,16 @@ mod containers;
 mod cpu;
 mod evidence;
 mod grouping;
+mod machine;
+mod mcp;
+mod mcp_actions;
 mod replay;
 mod reports;
+mod servers;
+mod settings;
 mod symptoms;
 mod targets;
+mod toolsets;
+mod watch;
+mod watch_alerts;
+mod teams;

@@ -52,6 +52,8 @@ pub(crate) struct CaseFile {
     pub(crate) observations: Vec<Observation>,
     /// One for each of `observations`.
     pub(crate) captures: Vec<Seen>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) witnessed: Option<super::Witnessed>,
     #[serde(skip)]
     pub(crate) process: Option<ProcessIdentity>,
     #[serde(skip)]
@@ -102,6 +104,7 @@ impl CaseFile {
             code: CodeMap::default(),
             observations: Vec::new(),
             captures: Vec::new(),
+            witnessed: None,
             process: None,
             measurements: None,
             cut: None,

@@ -65,8 +65,11 @@ pub(super) fn diagnose(mut captured: Captured) -> Diagnosed {
         measurements: case.measurements.as_ref().unwrap_or(&unmeasured),
         elastic_heap: process.elastic_heap,
     });
-    let diagnosis =
+    let mut diagnosis =
         monitor_analysis::diagnose(&Case { live, observations: &case.observations, code: &case.code });
+    if let Some(witnessed) = &case.witnessed {
+        diagnosis.finding = witnessed.finding.clone();
+    }
     let has_profile =
         case.get(diagnosis.aspect).is_some_and(|(observation, _)| observation.profile.is_some());
     let shown = if has_profile { diagnosis.aspect } else { Aspect::Cpu };

@@ -32,10 +32,18 @@ pub(crate) struct Identified {
 
 /// The one step whose failure ends the run: there is nothing to investigate without it.
 pub(crate) fn identify(pid: u32, options: &RunOptions, run: &Window) -> Result<(Identified, Step), Error> {
-    let (options, run) = (options.clone(), run.clone());
+    let run = run.clone();
+    identify_found(move || find_worker(pid, &run), options)
+}
+
+/// The same, for whichever process `find` settles on.
+pub(crate) fn identify_found(
+    find: impl FnOnce() -> Result<Found, Error> + Send + 'static,
+    options: &RunOptions,
+) -> Result<(Identified, Step), Error> {
+    let options = options.clone();
     let (identified, took) =
-        Running::start(StepName::Identify, DEADLINE, move || describe(find_worker(pid, &run)?, &options))
-            .wait();
+        Running::start(StepName::Identify, DEADLINE, move || describe(find()?, &options)).wait();
     let identified = identified??;
     let produced = format!("a {} process of the service {}", identified.runtime.name, identified.service);
     let receipt = Receipt::of("host", produced, &json_bytes(&identified.identity));

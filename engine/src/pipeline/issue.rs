@@ -6,7 +6,7 @@ use monitor_model::{Code, EvidenceRef, INCIDENT_KIND, Investigation, Limitation,
 
 use super::diagnose::Diagnosed;
 use super::{Outcome, json_bytes};
-use crate::storage::Storage;
+use crate::storage::{NotRecorded, Storage};
 
 const TITLE_LENGTH: usize = 160;
 
@@ -36,7 +36,7 @@ pub(super) fn occurrence(diagnosed: &Diagnosed, report: &Investigation) -> NewOc
                 .map(|stash| stash.path.clone()),
         ),
     ];
-    NewOccurrence {
+    let occurrence = NewOccurrence {
         fingerprint_version: FINGERPRINT_VERSION.into(),
         rival_fingerprints: diagnosed.diagnosis.rivals.iter().map(Some).map(fingerprint_of).collect(),
         project: case.project.clone(),
@@ -54,6 +54,10 @@ pub(super) fn occurrence(diagnosed: &Diagnosed, report: &Investigation) -> NewOc
             finding.clone(),
             case.started_at,
         )
+    };
+    match &case.witnessed {
+        Some(witnessed) => super::of_alert(&witnessed.rule, occurrence),
+        None => occurrence,
     }
 }
 
@@ -82,6 +86,7 @@ pub(super) fn record(storage: &Storage, occurrence: NewOccurrence, no_record: bo
             let receipt = receipt(&recorded);
             Outcome::ok(recorded, receipt, None)
         }
-        Err(error) => Outcome::failed(Limitation::new(Code::StoreFailed, error.to_string(), recovery)),
+        Err(NotRecorded::Waiting(why)) => Outcome::failed(why),
+        Err(NotRecorded::Lost(error)) => Outcome::failed(Limitation::new(Code::StoreFailed, error.to_string(), recovery)),
     }
 }

@@ -14,6 +14,11 @@ pub(crate) fn cgroup(pid: u32) -> Cgroup {
     Groups::of(Path::new("/"), &pid.to_string()).read()
 }
 
+/// A process's memory group, followed by its ancestors. `root` holds `proc` and `sys`.
+pub(crate) fn memory_groups(root: &Path, pid: u32) -> Vec<PathBuf> {
+    Groups::of(root, &pid.to_string()).memory
+}
+
 /// The folders of a process's memory and CPU groups, each followed by its ancestors.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Groups {
@@ -111,7 +116,7 @@ pub(super) fn working_set(folder: &Path) -> Option<u64> {
     Some(number(folder, &["memory.current", "memory.usage_in_bytes"])?.saturating_sub(cache))
 }
 
-fn oom_kills(folder: &Path) -> Option<u64> {
+pub(crate) fn oom_kills(folder: &Path) -> Option<u64> {
     ["memory.events", "memory.oom_control"]
         .iter()
         .find_map(|name| Fields::read(folder.join(name)).number("oom_kill"))
