@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use monitor_model::{Investigation, ProcessRow, Reading, Window, seconds_text};
 
-use crate::pipeline::{self, RunOptions};
+use crate::pipeline::{self, Captured, RunOptions};
 use crate::{Engine, Error, Target};
 
 /// The window when none is asked for.
@@ -66,24 +66,40 @@ impl Engine {
         options: &InvestigateOptions,
         run: &Window,
     ) -> Result<Investigation, Error> {
-        if !(SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&options.duration) {
-            let asked = seconds_text(options.duration.as_secs_f64());
+        options.check()?;
+        let options = &InvestigateOptions { run: self.with_settings(&options.run)?, ..options.clone() };
+        self.storage.look_ahead();
+        Ok(self.announced(match &self.link {
+            Some(link) => link.investigate(self, target, options, run)?,
+            None => pipeline::conclude(&self.storage, options.watch(target, run)?, &options.run, run),
+        }))
+    }
+}
+
+impl InvestigateOptions {
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if !(SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&self.duration) {
+            let asked = seconds_text(self.duration.as_secs_f64());
             return Err(Error::InvalidArgument(format!(
                 "a duration of {asked} is out of range; give one from 1s to 5m"
             )));
         }
-        let options = &InvestigateOptions { run: self.with_settings(&options.run)?, ..options.clone() };
+        Ok(())
+    }
+
+    /// The steps that need the live process.
+    pub(crate) fn watch(&self, target: &Target, run: &Window) -> Result<Captured, Error> {
         let (pid, launched) = target.locate(run)?;
         let started_at = Timestamp::now();
-        let (identified, identify_step) = pipeline::identify(pid, &options.run, run)?;
+        let (identified, identify_step) = pipeline::identify(pid, &self.run, run)?;
         // A command that monitor starts and ends is monitor's to attach to.
-        let options = InvestigateOptions { attach: options.attach || launched.is_some(), ..options.clone() };
+        let options = Self { attach: self.attach || launched.is_some(), ..self.clone() };
         let mut captured = pipeline::capture(identified, identify_step, started_at, &options, run);
         if let Some(launched) = launched {
             drop(launched);
             captured.case.touched.insert(0, "started it".into());
             captured.case.touched.push("ended it".into());
         }
-        Ok(pipeline::conclude(&self.storage, captured, &options.run, run))
+        Ok(captured)
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use monitor_engine::operations::BusiestRequest;
 use monitor_engine::{InvestigateOptions, Target};
 use monitor_model::{ProcessRow, Window, bytes_text, parse_duration};
 use monitor_report::terminal::Column;
@@ -74,7 +75,7 @@ impl Command {
 }
 
 fn list_busiest(global: &Global) -> Result<ExitCode> {
-    let busiest = global.engine()?.busiest_processes(&Window::endless());
+    let busiest = global.engine()?.perform(&BusiestRequest {}, &Window::endless())?;
     output::view_or_piped_json(global, &serde_json::json!({"processes": busiest}), |terminal| {
         let columns =
             [Column::right("PID"), Column::right("CPU"), Column::right("MEMORY"), Column::left("NAME")];
@@ -87,6 +88,7 @@ fn list_busiest(global: &Global) -> Result<ExitCode> {
         };
         let table = terminal.table(&columns, &busiest.iter().map(cells).collect::<Vec<_>>());
         let pid = busiest.first().map_or("PID".into(), |first| first.pid.to_string());
-        format!("{table}\nChoose one: monitor investigate {pid}")
+        let server = global.server.as_ref().map(|name| format!(" --server {name}")).unwrap_or_default();
+        format!("{table}\nChoose one: monitor investigate {pid}{server}")
     })
 }

@@ -2,7 +2,9 @@
 
 mod failures;
 mod host_keys;
+mod operations;
 mod sshd;
+mod tools;
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};

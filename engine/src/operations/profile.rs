@@ -18,6 +18,7 @@ use tempfile::NamedTempFile;
 
 use super::artifacts::{self, unwritable};
 use super::{Audience, Operation};
+use crate::remote::Link;
 use crate::target::find_worker;
 use crate::{DEFAULT_WINDOW, Engine, Error, LONGEST_WINDOW, SHORTEST_WINDOW};
 
@@ -154,6 +155,27 @@ impl Operation for ProfileRequest {
             next_actions,
             touched: touched.list(),
         })
+    }
+
+    fn run_on(&self, link: &Link, run: &Window) -> Result<ProfileCapture, Error> {
+        let stem =
+            self.output.clone().map_or_else(|| artifacts::new_stem("profiles", &self.pid.to_string()), Ok)?;
+        let draft = draft_beside(&stem).map_err(|cause| unwritable(&stem, cause))?;
+        let (mut capture, bytes) = link.perform(&Self { output: None, ..self.clone() }, run)?;
+        if let Some(theirs) = capture.artifact.take() {
+            if theirs.sha256 != sha256_hex(&bytes) {
+                return Err(link.bad_answer("its profile does not match its SHA-256"));
+            }
+            monitor_formats::decode(&bytes).map_err(|cause| link.bad_answer(cause))?;
+            let ours = self.keep(draft, &stem, &bytes)?;
+            capture.next_actions.retain(|action| !action.contains(&theirs.path));
+            capture.next_actions.push(format!("`monitor replay {}` names the line", ours.path));
+            capture.artifact = Some(ours);
+        }
+        if let Some(profile) = &mut capture.profile {
+            profile.path = capture.artifact.as_ref().map(|file| file.path.clone());
+        }
+        Ok(ProfileCapture { captured: capture.artifact.is_some(), ..capture })
     }
 
     fn length(&self) -> Duration {

@@ -2,11 +2,13 @@
 
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
+use std::process::Stdio;
 
 use rustix::net::{AddressFamily, SocketType};
+use rustix::process::Signal;
 
 use super::sshd::{Sshd, add_table, new_key};
-use crate::sandbox::{MONITOR, Sandbox, files_under};
+use crate::sandbox::{MONITOR, Sandbox, files_under, text, wait_for};
 
 const GREETS: &str = r#"echo '@monitor {"protocol":1,"version":"0.0.9"}'; read -r call"#;
 
@@ -111,6 +113,19 @@ fn a_login_that_hangs_is_given_up() {
     server.add_script(&here, "hung", "read -r never");
     let message = here.error(&["investigate", "--server", "hung"]);
     assert!(message.contains("did not start monitor within 25 s"), "{message}");
+}
+
+#[test]
+fn a_link_that_goes_silent_counts_as_dropped() {
+    require!("sshd", "ssh");
+    let server = Sshd::start();
+    let here = server.client();
+    server.add_script(&here, "quiet", &format!("{GREETS}; touch ~/asked; read -r never"));
+    let monitor = here.command(&["ports", "--server", "quiet"]).stderr(Stdio::piped()).spawn().unwrap();
+    wait_for("the call to arrive", || server.far.home().join("asked").exists().then_some(()));
+    server.signal(Signal::STOP);
+    let message = text(&monitor.wait_with_output().unwrap().stderr);
+    assert!(message.contains("dropped the connection (the link went silent"), "{message}");
 }
 
 #[test]

@@ -5,9 +5,12 @@ use std::io::Write;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::sandbox::{MONITOR, Sandbox, files_under, text, which};
 
@@ -60,7 +63,7 @@ impl Sshd {
                 let socket = || OwnedFd::from(stream.try_clone().unwrap());
                 let mut sshd = Command::new(&words[0]);
                 sshd.args(&words[1..]).stdin(socket()).stdout(socket()).stderr(log.try_clone().unwrap());
-                served.lock().unwrap().push((stream, sshd.spawn().unwrap()));
+                served.lock().unwrap().push((stream, sshd.process_group(0).spawn().unwrap()));
             }
         });
         Self { far, port: listener.local_addr().unwrap().port(), listener, connections }
@@ -100,6 +103,13 @@ impl Sshd {
         }
     }
 
+    /// Signals each connection's sshd, and not the command that it runs.
+    pub(crate) fn signal(&self, signal: Signal) {
+        for (_, sshd) in self.connections.lock().unwrap().iter() {
+            let _ = kill_process_group(Pid::from_child(sshd), signal);
+        }
+    }
+
     /// The files in the server's home, and all that is in its temporary folder.
     pub(crate) fn left_behind(&self) -> Vec<PathBuf> {
         let temporary = fs::read_dir(self.far.path("tmp")).unwrap().map(|entry| entry.unwrap().path());
@@ -110,9 +120,9 @@ impl Sshd {
 impl Drop for Sshd {
     fn drop(&mut self) {
         let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
-        self.cut_connections();
+        self.signal(Signal::KILL);
         for (_, sshd) in self.connections.lock().unwrap().iter_mut() {
-            let _ = (sshd.kill(), sshd.wait());
+            let _ = sshd.wait();
         }
         if std::thread::panicking() {
             eprintln!("sshd said: {}", text(&fs::read(self.far.path("log")).unwrap_or_default()));
