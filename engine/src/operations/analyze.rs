@@ -5,7 +5,7 @@ use std::time::Duration;
 use monitor_adapters::Runtime;
 use monitor_analysis::{Complaint, Live, Triage, triage};
 use monitor_host::{Meter, Process, descendants, list_processes};
-use monitor_model::{Confidence, Cut, Measurements, Symptom, Window, clip, printable};
+use monitor_model::{Confidence, Measurements, Symptom, Window, clip, printable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +80,7 @@ impl Operation for AnalyzeRequest {
     fn run(&self, _: &Engine, run: &Window) -> Result<Analysis, Error> {
         let (length, interval) = (self.length(), self.interval()?);
         let asked = self.pid.map(Process::open).transpose()?;
-        let (watched, samples) = watch(subjects(asked.as_ref())?, length, interval, run);
+        let (watched, samples) = watch(asked.as_ref(), subjects(asked.as_ref())?, length, interval, run);
         if let Some(asked) = asked.filter(|asked| !asked.is_alive()) {
             return Err(monitor_host::ProcessError::NotFound(asked.pid()).into());
         }
@@ -191,6 +191,7 @@ fn subjects(asked: Option<&Process>) -> Result<Vec<Process>, Error> {
 
 /// The processes that outlived the window, busiest first, and the number of readings.
 fn watch(
+    asked: Option<&Process>,
     subjects: Vec<Process>,
     length: Duration,
     interval: Duration,
@@ -203,7 +204,7 @@ fn watch(
         run.wait((interval * step).saturating_sub(clock.elapsed()));
         // On a crowded machine a round of readings can take longer than the interval.
         let is_overdue = samples >= FEWEST_SAMPLES && clock.elapsed() > length + interval;
-        if run.cut_by() == Some(Cut::Interrupted) || meters.is_empty() || is_overdue {
+        if run.cut_by().is_some() || asked.is_some_and(|asked| !asked.is_alive()) || is_overdue {
             break;
         }
         meters.retain_mut(|(meter, _)| meter.read());

@@ -27,6 +27,7 @@ impl Error {
     /// Its kind.
     pub fn kind(&self) -> ErrorKind {
         match self {
+            Self::Remote(error) => error.kind(),
             _ if self.is_not_found() => ErrorKind::NotFound,
             Self::Process(ProcessError::Zombie { .. }) => ErrorKind::NotFound,
             Self::Protected { .. } => ErrorKind::Refused,
@@ -38,7 +39,9 @@ impl Error {
                 ErrorKind::InvalidArgument
             }
             Self::Settings(SettingsError::Refused(_)) => ErrorKind::InvalidArgument,
-            Self::Issues(_) | Self::Settings(_) | Self::NoHome(_) => ErrorKind::BackendUnavailable,
+            Self::Issues(_) | Self::Feed(_) | Self::Settings(_) | Self::NoHome(_) => {
+                ErrorKind::BackendUnavailable
+            }
             _ => ErrorKind::UpstreamError,
         }
     }
@@ -57,6 +60,10 @@ impl Error {
                 | StoreError::Busy { path, .. }
                 | StoreError::Unavailable { path, .. },
             ) => vec![path.to_string_lossy().into_owned()],
+            Self::Remote(error) if error.kind() == ErrorKind::BackendUnavailable => {
+                vec![error.address.clone()]
+            }
+            Self::Feed(error) => error.store().iter().map(|path| path.to_string_lossy().into()).collect(),
             _ => Vec::new(),
         }
     }

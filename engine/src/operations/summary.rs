@@ -6,6 +6,8 @@ use super::Audience;
 
 const BUSY_MACHINE: f64 = 80.0;
 const BUSY_PROCESS: f64 = 25.0;
+/// Where many share the CPUs, even the busiest gets little.
+const STARVED_PROCESS: f64 = 3.0;
 const FULL_MEMORY: f64 = 85.0;
 const MEMORY_STALLS: f64 = 10.0;
 const FULL_DISK: f64 = 90.0;
@@ -25,12 +27,12 @@ pub(super) fn interpret(snapshot: &Snapshot, audience: Audience) -> (String, Vec
     let targets = || snapshot.processes.iter().filter(|row| !row.is_protected);
     let load = |row: &ProcessRow| row.cpu_percent.unwrap_or(0.0);
 
-    if snapshot.cpu.usage_percent.is_some_and(|busy| busy >= BUSY_MACHINE) {
+    let is_crowded = snapshot.cpu.usage_percent.is_some_and(|busy| busy >= BUSY_MACHINE);
+    let busy = if is_crowded { STARVED_PROCESS } else { BUSY_PROCESS };
+    if is_crowded {
         findings.push("The CPUs are nearly all in use.".to_owned());
     }
-    if let Some(row) =
-        targets().max_by(|a, b| load(a).total_cmp(&load(b))).filter(|row| load(row) >= BUSY_PROCESS)
-    {
+    if let Some(row) = targets().max_by(|a, b| load(a).total_cmp(&load(b))).filter(|row| load(row) >= busy) {
         findings.push(format!("{} is the busiest process, at {:.0}% of a core.", named(row), load(row)));
         next.push(format!("{} tells what is wrong with {}", audience.analyze(row.pid), shown(&row.name)));
     }

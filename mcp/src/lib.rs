@@ -1,0 +1,60 @@
+//! The MCP server: the engine's operations as tools, on stdio. It parses, calls and shapes, and decides nothing.
+//!
+//! ```no_run
+//! use monitor_engine::Engine;
+//! use monitor_model::Window;
+//!
+//! let mut options = monitor_mcp::Options::default();
+//! options.toolsets.push("processes".into());
+//! monitor_mcp::serve(Engine::from_environment(None)?, &options, &Window::endless())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod arguments;
+mod call;
+mod failure;
+mod fit;
+mod handler;
+mod reference;
+mod schema;
+mod servers;
+mod session;
+mod stdio;
+mod tool;
+mod toolsets;
+
+pub use reference::reference;
+pub use stdio::serve;
+pub use toolsets::toolset_names;
+
+/// A JSON object.
+type Object = serde_json::Map<String, serde_json::Value>;
+
+/// What to serve.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The toolsets to add to the default tools, from [`toolset_names`].
+    pub toolsets: Vec<String>,
+    /// Whether to unlist and refuse every tool that writes.
+    pub read_only: bool,
+    /// Whether to leave the temperature sensors alone.
+    pub no_temperature_source: bool,
+    /// Gets what goes wrong outside any call.
+    pub warn: Option<fn(&str)>,
+}
+
+/// The server could not start, or lost its client.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the variants")]
+pub enum Error {
+    #[error("{0:?} is no toolset; choose from {names}", names = toolset_names().collect::<Vec<_>>().join(", "))]
+    UnknownToolset(String),
+    #[error(transparent)]
+    Engine(#[from] monitor_engine::Error),
+    #[error("cannot start the MCP server: {0}; raise the limits on processes and open files")]
+    Start(#[from] std::io::Error),
+    #[error("the MCP handshake failed: {0}; start `monitor mcp serve` from an MCP client")]
+    Handshake(String),
+}

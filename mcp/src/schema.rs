@@ -1,0 +1,59 @@
+//! JSON Schemas in the plain form that every client's validator takes.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+use crate::Object;
+use crate::failure::Failure;
+
+/// No dialect is named, and no `format` such as `uint32`: some validators refuse those that they do not know.
+fn generate<T: JsonSchema>(mut settings: SchemaSettings, simplify: fn(&mut Schema)) -> Object {
+    settings.meta_schema = None;
+    let settings = settings.with_transform(RecursiveTransform(move |schema: &mut Schema| {
+        schema.remove("format");
+        simplify(schema);
+    }));
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.remove("description");
+    std::mem::take(schema.ensure_object())
+}
+
+/// The schema of a tool's arguments: one flat object, in which what is optional is simply not required.
+pub(crate) fn of_arguments<A: JsonSchema>() -> Object {
+    let mut settings = SchemaSettings::draft2020_12();
+    settings.inline_subschemas = true;
+    let mut schema = generate::<A>(settings, without_null);
+    schema.entry("properties").or_insert(json!({}));
+    schema.entry("additionalProperties").or_insert(false.into());
+    schema
+}
+
+fn without_null(schema: &mut Schema) {
+    if let Some(Value::Array(types)) = schema.get_mut("type") {
+        types.retain(|kind| kind != "null");
+        if let [only] = types.as_mut_slice() {
+            let only = only.take();
+            schema.insert("type".into(), only);
+        }
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+}
+
+/// The schema of a result, a refusal or an error: clients check all three against it.
+pub(crate) fn of_reply<R: JsonSchema>() -> Object {
+    let mut result = generate::<R>(SchemaSettings::draft2020_12().for_serialize(), |schema| {
+        // Nobody reads these, and they would be most of `tools/list`.
+        schema.remove("description");
+    });
+    let mut schema = Object::from_iter(result.remove_entry("$defs"));
+    let [refusal, error] = Failure::schemas();
+    schema.insert("type".into(), "object".into());
+    schema.insert("properties".into(), json!({"cuts": {"type": "array", "items": {"type": "string"}}}));
+    schema.insert("anyOf".into(), json!([result, refusal, error]));
+    schema
+}

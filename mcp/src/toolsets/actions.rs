@@ -1,0 +1,193 @@
+//! The four default tools that act.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use monitor_engine::operations::{
+    Audience, KillRequest, ProfileCapture, ProfileRequest, ProfileType, RecordRequest, ScreenRecording,
+};
+use monitor_engine::{InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW, Ttl};
+use monitor_model::{Investigation, KillReport, KillResult, KillSafety, RunContext, Verdict};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::arguments::{Pid, Seconds};
+use crate::call::Call;
+use crate::failure::Failure;
+use crate::fit::Spare;
+use crate::tool::{Effect, Tool};
+
+const REPORT_BYTES: usize = 16_000;
+const USUAL_RECORDING: Duration = Duration::from_secs(30);
+
+pub(super) fn tools() -> [Tool; 4] {
+    [
+        kill_tool("monitor_kill"),
+        Tool::new(
+            "monitor_profile_capture",
+            "Captures one profile of a process into a private file, and lists its heaviest functions. It \
+             records no issue. To find a fault, prefer monitor_investigate, which picks the profile.",
+            profile,
+        )
+        .writes(Effect::Adds, "captured")
+        .sparing(&[Spare::Tail { of: "/profile/symbols", keep: 5 }]),
+        Tool::new(
+            "monitor_investigate",
+            "Finds what is wrong with a process and names the guilty line, in finding.culprit. It profiles the \
+             running process, keeps the evidence as a bundle, and records the fault as an issue.",
+            investigate,
+        )
+        .writes(Effect::Adds, "investigated")
+        .within(REPORT_BYTES)
+        .sparing(&[
+            Spare::Field { of: "/occurrence", name: "finding" },
+            Spare::Tail { of: "/semantic_hits", keep: 3 },
+            Spare::Tail { of: "/profile/symbols", keep: 10 },
+            Spare::Tail { of: "/correlations", keep: 1 },
+            Spare::Tail { of: "/semantic_hits", keep: 0 },
+            Spare::Tail { of: "/profile/symbols", keep: 3 },
+        ]),
+        Tool::new(
+            "monitor_record",
+            "Films the whole screen, and not only the process's windows, into a private file. It needs a display.",
+            record,
+        )
+        .writes(Effect::Adds, "recording"),
+    ]
+}
+
+pub(super) fn kill_tool(name: &'static str) -> Tool {
+    let description = "Sends a process SIGTERM, waits up to 2 s, and says killed only if it was seen to be gone. \
+        It never sends SIGKILL by itself. Protected processes and root's are refused, with no override.";
+    Tool::new(name, description, kill).writes(Effect::Destroys, "killed")
+}
+
+fn clamped(Seconds(length): Seconds) -> Duration {
+    length.clamp(SHORTEST_WINDOW, LONGEST_WINDOW)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct KillArguments {
+    /// The process.
+    pid: Pid,
+    /// Send SIGKILL, which the process cannot catch.
+    force: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Killed {
+    Tried {
+        #[serde(flatten)]
+        result: KillResult,
+        force: bool,
+        safety: KillSafety,
+    },
+    Refused {
+        pid: u32,
+        #[serde(flatten)]
+        report: KillReport,
+    },
+}
+
+fn kill(arguments: KillArguments, call: &Call<'_>) -> Result<Killed, Failure> {
+    let (Pid(pid), force) = (arguments.pid, arguments.force.unwrap_or(false));
+    let mut report = call.perform(&KillRequest { pids: vec![pid], force })?;
+    Ok(match report.results.pop() {
+        Some(result) => Killed::Tried { result, force, safety: report.safety },
+        None => Killed::Refused { pid, report },
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Heap,
+    Cpu,
+    Goroutine,
+    Sample,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ProfileArguments {
+    /// The process.
+    pid: Pid,
+    /// heap by default. cpu prefers the runtime's own profiler; sample is the system's, for any process.
+    #[serde(rename = "type")]
+    kind: Option<Kind>,
+    /// Seconds to watch: 5 by default, from 1 to 300.
+    duration: Option<Seconds>,
+    /// Allow opening Node's inspector by signal, attaching to a JVM, and stopping threads briefly.
+    attach: Option<bool>,
+}
+
+fn profile(arguments: ProfileArguments, call: &Call<'_>) -> Result<ProfileCapture, Failure> {
+    call.perform(&ProfileRequest {
+        pid: arguments.pid.0,
+        kind: match arguments.kind {
+            None | Some(Kind::Heap) => ProfileType::Heap,
+            Some(Kind::Cpu) => ProfileType::Cpu,
+            Some(Kind::Goroutine) => ProfileType::Goroutine,
+            Some(Kind::Sample) => ProfileType::Sample,
+        },
+        duration: arguments.duration.map(clamped),
+        attach: arguments.attach.unwrap_or(false),
+        audience: Audience::Agent,
+        ..ProfileRequest::default()
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct InvestigateArguments {
+    /// The process. A wrapper such as npm or a shell leads to the descendant that does the work.
+    pid: Pid,
+    /// Seconds to watch: 5 by default, from 1 to 300.
+    duration: Option<Seconds>,
+    /// Allow opening Node's inspector by signal, attaching to a JVM, and stopping threads briefly.
+    attach: Option<bool>,
+    /// The root of the source, if it cannot be found by itself.
+    codebase: Option<PathBuf>,
+    /// How long to keep the bundle: 90m, 24h, 7d, a date, or never. 7d unless the settings say otherwise.
+    #[schemars(with = "Option<String>")]
+    ttl: Option<Ttl>,
+    /// Write no bundle. The occurrence is still recorded, without evidence.
+    no_save: Option<bool>,
+    /// Film the screen during the window, and add the video to the bundle.
+    record: Option<bool>,
+    #[serde(flatten)]
+    context: RunContext,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Investigated {
+    investigated: bool,
+    #[serde(flatten)]
+    report: Investigation,
+}
+
+fn investigate(arguments: InvestigateArguments, call: &Call<'_>) -> Result<Investigated, Failure> {
+    let mut options = InvestigateOptions::default();
+    options.duration = arguments.duration.map_or(options.duration, clamped);
+    (options.attach, options.record_screen) =
+        (arguments.attach.unwrap_or(false), arguments.record.unwrap_or(false));
+    options.run.codebase = arguments.codebase.filter(|root| !root.as_os_str().is_empty());
+    (options.run.ttl, options.run.no_save) = (arguments.ttl, arguments.no_save.unwrap_or(false));
+    options.run.context = arguments.context;
+    let report = call.investigate(arguments.pid.0, &options)?;
+    Ok(Investigated { investigated: report.verdict == Verdict::Complete, report })
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct RecordArguments {
+    /// The process that the recording is about.
+    pid: Pid,
+    /// Seconds to film: 30 by default, from 1 to 300.
+    duration: Option<Seconds>,
+}
+
+fn record(arguments: RecordArguments, call: &Call<'_>) -> Result<ScreenRecording, Failure> {
+    call.perform(&RecordRequest {
+        pid: arguments.pid.0,
+        duration: arguments.duration.map_or(USUAL_RECORDING, clamped),
+    })
+}
