@@ -1,0 +1,82 @@
+//! `monitor analyze`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use monitor_engine::operations::{Analysis, AnalyzeRequest, Audience};
+use monitor_model::parse_duration;
+use monitor_report::terminal::Terminal;
+use serde::Serialize;
+
+use super::perform::{parse_pid, perform};
+use crate::cli::Global;
+use crate::output;
+
+const USUAL_INTERVAL: Duration = Duration::from_secs(1);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Watch one process, or all, for CPU spins, leaks and hangs, without touching any
+#[derive(Args)]
+#[command(after_help = "Examples:\n  monitor analyze\n  monitor analyze --pid 4312 --window 30s")]
+pub(crate) struct Command {
+    /// The process [default: every process]
+    #[arg(long, value_parser = parse_pid)]
+    pid: Option<u32>,
+    /// The same as --pid
+    #[arg(value_name = "PID", conflicts_with = "pid", value_parser = parse_pid)]
+    target: Option<u32>,
+    /// How long to watch, at most 60s
+    #[arg(short, long, default_value = "10s", value_parser = parse_duration)]
+    window: Duration,
+    /// The time between readings, at least 100ms [default: 1s, or a quarter of a shorter window]
+    #[arg(short, long, value_parser = parse_duration)]
+    interval: Option<Duration>,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    window: String,
+    interval: String,
+    #[serde(flatten)]
+    analysis: &'a Analysis,
+}
+
+impl Command {
+    pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
+        let interval = self.interval.unwrap_or((self.window / 4).clamp(SHORTEST_INTERVAL, USUAL_INTERVAL));
+        let (pid, window) = (self.pid.or(self.target), self.window);
+        let request = AnalyzeRequest {
+            pid,
+            window: Some(window),
+            interval: Some(interval),
+            audience: Audience::Person,
+        };
+        let analysis = perform(global, "Watching", &request)?;
+        let document = Document {
+            window: format!("{window:?}"),
+            interval: format!("{interval:?}"),
+            analysis: &analysis,
+        };
+        output::either(global, &document, |terminal| draw(terminal, &analysis))
+    }
+}
+
+fn draw(terminal: &Terminal, analysis: &Analysis) -> String {
+    let mut parts = Vec::new();
+    if analysis.healthy {
+        let subject = analysis.pid.map_or("any process".into(), |pid| format!("process {pid}"));
+        parts.push(format!("Nothing wrong with {subject} in {} readings.\n", analysis.samples));
+    }
+    for diagnosis in &analysis.diagnoses {
+        let found =
+            ("Found", format!("{} ({} confidence)", diagnosis.summary, diagnosis.confidence.as_str()));
+        let evidence = diagnosis.evidence.iter().filter(|fact| !diagnosis.summary.contains(*fact));
+        let evidence = evidence.map(|fact| ("Evidence", fact.clone()));
+        let actions = diagnosis.next_actions.iter().map(|action| ("Next", action.clone()));
+        parts.push(terminal.facts([found].into_iter().chain(evidence).chain(actions)));
+    }
+    parts.extend(analysis.note.clone().map(|note| terminal.facts([("Note", note)])));
+    parts.join("\n")
+}
