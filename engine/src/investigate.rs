@@ -32,6 +32,8 @@ pub struct InvestigateOptions {
     pub record_screen: bool,
     /// Readings from before the window, with negative times, where a watcher kept them.
     pub history: Vec<Reading>,
+    /// Capture the heap from the start. A heap with room to spare can leak for a whole window and not grow.
+    pub expects_leak: bool,
 }
 
 impl Default for InvestigateOptions {
@@ -43,6 +45,7 @@ impl Default for InvestigateOptions {
             pprof_address: None,
             record_screen: false,
             history: Vec::new(),
+            expects_leak: false,
         }
     }
 }

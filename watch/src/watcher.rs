@@ -202,6 +202,8 @@ impl Watcher<'_> {
             let duration = self.options.investigation.duration.max(least);
             let task = Task::Investigate { process: watched.process.clone(), duration };
             let Some(alert) = announce(watched) else { continue };
+            // It goes out whatever its cooldown, and holds back a repeat.
+            self.is_due(&alert);
             if self.raise(alert, Some(task), Some((watched, moment.now))) {
                 self.under_investigation = Some((id_of(&watched.process), service, is_growth));
             }

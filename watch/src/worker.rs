@@ -5,10 +5,10 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use monitor_analysis::alerts::Alert;
+use monitor_analysis::alerts::{Alert, Rule};
 use monitor_engine::watching::{Departed, Kept, ProcessSummary, Subject};
 use monitor_engine::{Engine, Error, InvestigateOptions, Settings};
-use monitor_model::{Reading, Window, bytes_text};
+use monitor_model::{Reading, Symptom, Window, bytes_text};
 
 use crate::Event;
 use crate::dispatch::Dispatch;
@@ -102,6 +102,7 @@ impl Worker {
         let mut kept = match &job.task {
             Task::Investigate { process, duration } => {
                 (options.history, options.duration) = (history, *duration);
+                options.expects_leak = job.alert.rule == Rule::StaysSick(Symptom::Memory);
                 engine.investigate_watched(process, &options, &self.run)?.into()
             }
             Task::RecordEnding(subject) => engine.record_ending(

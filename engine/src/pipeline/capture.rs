@@ -43,9 +43,9 @@ pub(crate) fn capture(
             cues,
         )
     });
-    let input = (target.process.clone(), window.clone(), options.history.clone());
+    let input = (target.process.clone(), window.clone(), options.history.clone(), options.expects_leak);
     let measuring = Running::start(StepName::Snapshot, deadline, move || {
-        snapshot::measure(&input.0, &input.1, input.2, &cue_sender)
+        snapshot::measure(&input.0, &input.1, input.2, input.3, &cue_sender)
     });
     let input = window.clone();
     let filming =

@@ -27,10 +27,11 @@ pub(super) fn measure(
     process: &Process,
     window: &Window,
     history: Vec<Reading>,
+    expects_leak: bool,
     cues: &Sender<Cue>,
 ) -> Outcome<Measurements> {
     let (mut meter, gap) = (Meter::start(process), (window.length() / READINGS).max(SHORTEST_GAP));
-    let (mut has_cued, mut has_looked) = (false, false);
+    let (mut has_cued, mut has_looked) = (expects_leak && cues.send(Cue::MemoryRises).is_ok(), false);
     while window.is_open() {
         let has_exited = process.wait_for_exit(&window.dependant(gap.min(window.remaining())));
         if has_exited || !meter.read() {
