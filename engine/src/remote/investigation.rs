@@ -68,6 +68,7 @@ impl InvestigateRequest {
             pprof_address,
             record_screen,
             history: Vec::new(),
+            expects_leak: false,
         };
         options.check()?;
         // A folder that cannot be had is found out before the target is touched.
