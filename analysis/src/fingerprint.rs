@@ -141,5 +141,27 @@ mod tests {
         fn the_line_never_counts(func in ".{0,40}", file in ".{0,40}", one: u32, other: u32) {
             prop_assert_eq!(of(&func, &file, one), of(&func, &file, other));
         }
+
+        #[test]
+        fn a_rebuild_never_counts(
+            name in "[a-n]{1,8}", argument in "[A-Za-z0-9:, ]{1,12}", number: u16,
+            hash in "[0-9][0-9a-f]{15}", release in "[a-z0-9]{1,8}",
+        ) {
+            let (file, rebuilt_file) = (format!("/srv/{name}.js"), format!("/srv/{release}/{name}.{hash}.js"));
+            for (func, rebuilt) in [
+                (name.clone(), format!("{name}<{argument}>::h{hash}")),
+                (name.clone(), format!("{name}[{argument}].constprop.{number}")),
+                (format!("{name}.func1"), format!("{name}.func{number}")),
+            ] {
+                prop_assert_eq!(of(&func, &file, 1), of(&rebuilt, &rebuilt_file, 1));
+            }
+        }
+
+        #[test]
+        fn another_function_or_file_always_counts(one in "[a-z_]{1,8}", more in "[a-z0-9]{1,4}") {
+            let other = format!("{one}{more}");
+            prop_assert_ne!(of(&one, "a.js", 1), of(&other, "a.js", 1));
+            prop_assert_ne!(of("f", &format!("src/{one}.js"), 1), of("f", &format!("src/{other}.js"), 1));
+        }
     }
 }

@@ -10,3 +10,4 @@ mod saved_forms;
 mod stacks;
 mod text_profiles;
 mod v8;
+mod weights;
