@@ -334,3 +334,25 @@ fn the_flag_wins_over_the_variable_and_that_over_the_settings() {
     host.write("home/.config/monitor/config.toml", settings + "isues = 1\n");
     assert!(host.error(&["issues", "list"]).contains("isues"));
 }
+
+#[test]
+fn doctor_tests_both_stores_and_leaves_nothing() {
+    let Some((team, s3)) = Team::shared() else { return };
+    let local = Sandbox::new();
+    let stores = local.json(&["doctor", "--require", "stores"])["stores"].take();
+    assert_eq!([&stores["issues"]["kind"], &stores["evidence"]["kind"]], ["sqlite", "files"]);
+
+    let mut host = team.host();
+    let checkup = host.json(&["doctor", "--require", "stores"]);
+    assert_eq!(checkup["stores"]["evidence"]["location"], team.evidence);
+    assert_no_credentials(&checkup.to_string());
+    assert_eq!(s3.keys(&team.evidence), [""; 0]);
+
+    host.set("AWS_ACCESS_KEY_ID", "reader");
+    host.set("MONITOR_ISSUES_STORE", team.issues.replace(PASSWORD, &format!("{PASSWORD}x")));
+    let output = host.run(&["doctor", "--require", "stores"]);
+    let shown = text(&output.stdout) + &text(&output.stderr);
+    assert_eq!(output.status.code(), Some(1));
+    assert!(shown.contains("AccessDenied") && shown.contains("authentication"), "{shown}");
+    assert_no_credentials(&shown);
+}
