@@ -113,7 +113,7 @@ impl Engine {
             .push(("snapshot.json".into(), json_bytes(&monitor_host::snapshot(&Default::default(), run))));
         let saved = self
             .ttl_or_usual(ttl)
-            .and_then(|ttl| self.storage.save(NewBundle { ttl: Some(ttl), ..bundle }, run));
+            .and_then(|ttl| self.storage.hurried(run).save(NewBundle { ttl: Some(ttl), ..bundle }, run));
         let (stash, stash_error) = match saved {
             Ok(saved) => (Some(saved.stash), saved.copy_error),
             Err(error) => (None, Some(error.to_string())),

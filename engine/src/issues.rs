@@ -18,21 +18,28 @@ impl Engine {
         Ok(self.storage.existing_issues()?.map_or_else(|| Ok(empty()), |store| store.list(query))?)
     }
 
-    /// An issue by its id or a unique prefix, with its latest occurrences.
+    /// An issue by its id or a unique prefix, with its latest occurrences and who has claimed it.
     pub fn issue(&self, id: &str, occurrence_limit: usize) -> Result<IssueDetail, Error> {
-        Ok(self.storage.issues_holding(id)?.show(id, occurrence_limit)?)
+        let mut detail = self.storage.issues_holding(id)?.show(id, occurrence_limit)?;
+        match self.lease_on(&detail.issue.id) {
+            Ok(lease) => detail.lease = lease,
+            Err(error) => detail.lease_error = Some(error.to_string()),
+        }
+        Ok(detail)
     }
 
     /// Each issue's occurrences by day over two weeks, and by release, host and environment.
     pub fn issue_histories(&self, issues: &[Issue]) -> Result<Vec<IssueHistory>, Error> {
         let Some(first) = issues.first() else { return Ok(Vec::new()) };
         let (store, now) = (self.storage.issues_holding(&first.id)?, Timestamp::now());
-        issues.iter().map(|issue| Ok(store.history(&issue.id, now, HISTORY_BUCKETS, HISTORY_SPAN)?)).collect()
+        Ok(store.histories(issues, now, HISTORY_BUCKETS, HISTORY_SPAN)?)
     }
 
     /// Resolves, ignores or reopens an issue.
     pub fn set_issue_status(&self, id: &str, status: IssueStatus) -> Result<StatusChange, Error> {
         drop(self.storage.issues_holding(id)?);
-        Ok(self.storage.issues()?.set_status(id, status, Timestamp::now())?)
+        let change = self.storage.issues()?.set_status(id, status, Timestamp::now())?;
+        self.relay_issues();
+        Ok(change)
     }
 }

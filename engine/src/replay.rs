@@ -25,12 +25,13 @@ const UNNAMED: &str = "unknown";
 impl Engine {
     /// Runs the steps on a profile file (`-` is standard input), or on a bundle by its URI, id or folder.
     pub fn replay(&self, source: &Path, options: &RunOptions, run: &Window) -> Result<Investigation, Error> {
+        self.storage.look_ahead();
         let options = &self.with_settings(options)?;
         let captured = match source.to_str().filter(|text| *text != "-" && denotes_bundle(text)) {
             Some(reference) => self.recall(reference, options)?,
             None => read_recording(source, options)?,
         };
-        Ok(pipeline::conclude(&self.storage, captured, options, run))
+        Ok(self.announced(pipeline::conclude(&self.storage, captured, options, run)))
     }
 
     /// A bundle as it was captured. What was recorded in it stands, apart from what `options` says outright.
