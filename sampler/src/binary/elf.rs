@@ -110,9 +110,10 @@ impl Elf {
     /// Where the build id lies once loaded.
     pub(crate) fn build_id_address(&self) -> Option<u64> {
         let offset = self.build_id.as_ref()?.start as u64;
-        let segment =
-            self.segments.iter().find(|segment| offset.wrapping_sub(segment.offset) < segment.size)?;
-        Some(segment.address.wrapping_add(offset - segment.offset))
+        self.segments.iter().find_map(|segment| {
+            let within = offset.checked_sub(segment.offset).filter(|&within| within < segment.size)?;
+            segment.address.checked_add(within)
+        })
     }
 
     /// The address of the start of an executable mapping of `size` bytes from `offset`. The two differ
@@ -181,5 +182,22 @@ impl Elf {
         let link = self.stored(name)?;
         let path = string_at(link, 0)?;
         Some((path, link.get(path.len() + 1..)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_segment_that_wraps_around_holds_no_build_id() {
+        let address_given = |offset, address| {
+            let segments = vec![Segment { address, offset, size: 4096, is_writable: false, is_code: true }];
+            let (bytes, build_id) = (Bytes::Owned(Vec::new()), Some(100..120));
+            Elf { bytes, segments, sections: Vec::new(), build_id, unwind_index: None }.build_id_address()
+        };
+        assert_eq!(address_given(64, 1000), Some(1036));
+        assert_eq!(address_given(u64::MAX, 1000), None);
+        assert_eq!(address_given(0, u64::MAX), None);
     }
 }
