@@ -34,6 +34,10 @@ check-aarch64:
 bench *names:
     scripts/bench {{ names }}
 
+# Fuzz one parser, or all, for some seconds each
+fuzz target="all" seconds="60":
+    scripts/fuzz {{ target }} {{ seconds }}
+
 # Build the release archive and the .deb into dist/
 dist:
     scripts/dist

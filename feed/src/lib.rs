@@ -45,6 +45,8 @@ pub use cancel::Cancel;
 pub use client::{Client, Publication, WatchEnd, WatchOptions, ack, lease, publish, watch, write_tools};
 pub use error::Error;
 pub use feed::{Appended, Feed};
+#[cfg(fuzzing)]
+pub use http::fuzzing;
 pub use http::{Admin, ServeOptions, Socket};
 pub use local::{ISSUE_TYPES, ISSUES, LeaseHolder};
 pub use mcp::{ResourceSpec, ToolSpec, resource_templates, tools};

@@ -17,6 +17,8 @@
 
 mod binary;
 mod denial;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod go;
 mod module;
 mod perf;

@@ -108,7 +108,7 @@ impl Region {
     }
 
     // 55d0c1a00000-55d0c1a21000 r-xp 00002000 fe:00 1311      /srv/my app (deleted)
-    fn parse(line: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(line: &[u8]) -> Option<Self> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();
         let hex = |text| u64::from_str_radix(text, 16).ok();

@@ -46,7 +46,7 @@ fn predates(file: &File, process: &Process) -> bool {
 
 // 7f3a2c0041c0 1a4 JS:*renderCatalog /srv/shop/server.js:9:23
 // 0x00007f1d2c6e4a20 0x00000000000001b8 int search.Search.tokenize(java.lang.String)
-fn parse_line(line: &[u8]) -> Option<(u64, u64, &[u8])> {
+pub(super) fn parse_line(line: &[u8]) -> Option<(u64, u64, &[u8])> {
     let mut fields = line.splitn(3, |&byte| byte == b' ');
     let mut hex =
         || u64::from_str_radix(str::from_utf8(fields.next()?).ok()?.trim_start_matches("0x"), 16).ok();
@@ -55,7 +55,7 @@ fn parse_line(line: &[u8]) -> Option<(u64, u64, &[u8])> {
 }
 
 /// V8 and CPython put the source file in the name. Neither gives the line that is executing.
-fn frame_of(name: &str) -> Frame {
+pub(super) fn frame_of(name: &str) -> Frame {
     if let Some((function, file)) = name.strip_prefix("py::").and_then(|rest| rest.split_once(':')) {
         return Frame { file: Some(file.into()), ..Frame::named(function) };
     }

@@ -1,0 +1,56 @@
+use std::fs::File;
+use std::hint::black_box;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use monitor_model::Files;
+
+use super::debug_file::{DebugFiles, Shelf};
+use super::dwarf::DebugInfo;
+use super::table::SymbolTable;
+use super::{jit, names};
+use crate::fuzzing::elf_and_addresses;
+
+/// Keeps the paths that an input names from being opened.
+struct NoFiles;
+
+impl Files for NoFiles {
+    fn open(&self, _: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn exists(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn canonical(&self, _: &Path) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn confined(&self, _: &mut (dyn FnMut(&Path) + Send)) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// A line of a perf map.
+pub fn perf_map(line: &[u8]) {
+    if let Some((start, end, name)) = jit::parse_line(line) {
+        assert!(start <= end);
+        black_box(jit::frame_of(&String::from_utf8_lossy(name)));
+    }
+}
+
+/// An ELF file's symbols and DWARF.
+pub fn symbols(bytes: &[u8]) {
+    let Some((elf, addresses)) = elf_and_addresses(bytes) else { return };
+    black_box((elf.build_id_address(), elf.address_of_mapping(0, 4096)));
+    let (shelf, module_path) = (Shelf::default(), Path::new("/app"));
+    let files = DebugFiles { files: &NoFiles, shelf: &shelf, module_path };
+    black_box(files.separate(&elf));
+    let table = SymbolTable::of(&elf);
+    let mut debug_info = DebugInfo::new(files.dwarf(&elf, module_path), files);
+    for address in addresses {
+        let symbol = table.symbol_at(address);
+        black_box((symbol.map(names::readable), debug_info.frames_at(address, symbol)));
+    }
+}
