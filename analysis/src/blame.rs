@@ -10,6 +10,7 @@ use crate::origin::{Origin, origins};
 
 const HOT_SPOTS: usize = 12;
 const CALLERS: usize = 5;
+const LONG_NAME: usize = 60;
 const PATH_STEPS: usize = 12;
 
 /// A function, and all the cost that is charged to it.
@@ -70,6 +71,27 @@ pub(crate) fn display_name(frame: &Frame) -> String {
         }
         _ => frame.function.strip_prefix(Frame::STARTED_BY).unwrap_or(&frame.function).to_owned(),
     }
+}
+
+/// The same, with type arguments left out where they would crowd out the function.
+fn short_name(frame: &Frame) -> String {
+    let name = display_name(frame);
+    if name.len() <= LONG_NAME || name.contains("operator") || name.contains("->") {
+        return name;
+    }
+    let (mut short, mut depth) = (String::new(), 0_usize);
+    for c in name.chars() {
+        match c {
+            '<' if depth > 0 || short.ends_with(char::is_alphanumeric) => depth += 1,
+            '>' if depth > 0 => {
+                depth -= 1;
+                short.push_str(if depth == 0 { "<…>" } else { "" });
+            }
+            _ if depth == 0 => short.push(c),
+            _ => {}
+        }
+    }
+    short
 }
 
 pub(crate) fn display_file(frame: &Frame, code: &CodeMap) -> Option<String> {
@@ -136,7 +158,7 @@ impl<'a> Ledger<'a> {
     fn step(&self, id: FrameId) -> CallStep {
         let frame = self.profile.frame(id);
         CallStep {
-            func: display_name(frame),
+            func: short_name(frame),
             file: display_file(frame, self.code),
             line: frame.line.or(frame.declared_line),
             own: self.origins[id.index()] == Origin::Own,
@@ -178,7 +200,7 @@ impl<'a> Ledger<'a> {
     fn by_name(&self, frames: impl IntoIterator<Item = (FrameId, f64)>) -> Vec<(String, f64)> {
         let mut names = Tally::default();
         for (frame, weight) in frames {
-            names.add(display_name(self.profile.frame(frame)), weight);
+            names.add(short_name(self.profile.frame(frame)), weight);
         }
         names.ranked()
     }
@@ -211,7 +233,7 @@ impl<'a> Ledger<'a> {
         });
         Some(HotSpot {
             suspect: Suspect {
-                func: display_name(frame),
+                func: short_name(frame),
                 file: display_file(frame, self.code),
                 line: line.or(frame.declared_line),
                 weight: percent(weight, total),

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use monitor_model::{
-    Aspect, Code, CodeMap, Confidence, Finding, Frame, Measurements, Observation, Precision, Profile,
-    ProfileKind, Suspect, Symptom, Unit, bytes_text, seconds_text,
+    Aspect, Code, CodeMap, Confidence, Finding, Frame, HeapHabit, Measurements, Observation, Precision,
+    Profile, ProfileKind, Suspect, Symptom, Unit, bytes_text, seconds_text,
 };
 
 use crate::blame::{Blame, HotSpot, Ledger};
 use crate::libraries::is_waiting;
-use crate::symptoms::{Examination, Sign, blocked_in_dump, collector_share, collector_spins, examine};
+use crate::symptoms::{Examination, PILE, Sign, blocked_in_dump, collector_share, collector_spins, examine};
 use crate::wording;
 
 /// Below this share, in percent, no function matters.
@@ -28,8 +28,8 @@ const SHORTEST_WINDOW: f64 = 0.3;
 pub struct Live<'a> {
     /// The snapshot.
     pub measurements: &'a Measurements,
-    /// Whether its runtime grows its heap for garbage.
-    pub elastic_heap: bool,
+    /// How its runtime's heap grows.
+    pub heap: HeapHabit,
 }
 
 /// Everything that a finding is made from.
@@ -139,9 +139,13 @@ fn nothing_found(case: &Case<'_>) -> Diagnosis {
         return without_culprit(Symptom::Unknown, summary.into(), Confidence::Low, aspect);
     };
     let seconds = seconds_text(measured.seconds());
-    let summary =
-        format!("nothing wrong was seen in {seconds}: no busy CPU, no steady growth, no stuck thread");
-    let confidence = if measured.seconds() >= 20.0 { Confidence::High } else { Confidence::Medium };
+    let unread = case.observation(Aspect::Stacks).filter(|stacks| stacks.provider.is_none());
+    let unread =
+        unread.and_then(|stacks| stacks.limitations.first()).filter(|why| why.code != Code::Unsupported);
+    let stuck = if unread.is_some() { "" } else { ", no stuck thread" };
+    let summary = format!("nothing wrong was seen in {seconds}: no busy CPU, no steady growth{stuck}");
+    let confidence =
+        if measured.seconds() >= 20.0 && unread.is_none() { Confidence::High } else { Confidence::Medium };
     let mut diagnosis = without_culprit(Symptom::None, summary, confidence, aspect);
     let counts = [(last.threads, "threads"), (last.descriptors, "descriptors")];
     let counts = counts.into_iter().filter_map(|(count, what)| Some(format!(", {} {what}", count?)));
@@ -150,6 +154,9 @@ fn nothing_found(case: &Case<'_>) -> Diagnosis {
         .finding
         .evidence
         .push(format!("{cores:.2} cores busy, {resident} resident{}", counts.collect::<String>()));
+    let unseen =
+        unread.map(|why| format!("what its threads or tasks wait for was not seen: {}", why.message));
+    diagnosis.finding.evidence.extend(unseen);
     diagnosis.finding.next_actions.push("investigate again while the slow work is running".into());
     diagnosis
 }
@@ -159,7 +166,17 @@ fn sign_of_recording(case: &Case<'_>) -> Option<Sign> {
     let profile = observation.profile.as_ref()?;
     let symptom = match profile.kind {
         ProfileKind::Heap => Symptom::Memory,
-        ProfileKind::Tasks => Symptom::Tasks,
+        ProfileKind::Tasks => {
+            // Tasks at a lock come first, unless something else has piled up beyond them.
+            let deepest_pile = profile.stacks().map(|(_, count)| count).fold(0.0, f64::max);
+            let outweighs_pile = |stuck: &Sign| {
+                stuck.tasks.len() > 1 && deepest_pile < PILE.max(stuck.tasks.len() as f64 + 1.0)
+            };
+            if let Some(stuck) = blocked_in_dump(profile, case).filter(outweighs_pile) {
+                return Some(Sign { aspect: Some(observation.aspect), ..stuck });
+            }
+            Symptom::Tasks
+        }
         ProfileKind::Blocked if profile.tasks.is_empty() => Symptom::Blocked,
         ProfileKind::Blocked => return blocked_in_dump(profile, case),
         _ => Symptom::Cpu,
@@ -223,7 +240,11 @@ fn explain(sign: &Sign, case: &Case<'_>) -> Diagnosis {
 
 /// Where nothing shows who allocates, what ran meanwhile is a place to start, and is called no more than that.
 fn busy_meanwhile(sign: &Sign, case: &Case<'_>) -> Option<String> {
-    let cpu = case.observation(Aspect::Cpu)?.profile.as_ref().filter(|_| sign.symptom == Symptom::Memory)?;
+    let cpu = case
+        .observation(Aspect::Cpu)?
+        .profile
+        .as_ref()
+        .filter(|cpu| sign.symptom == Symptom::Memory && cpu.samples() >= 20)?;
     let top = Ledger::of(cpu, case.code).blame().spots.into_iter().next().filter(|top| top.is_own)?.suspect;
     Some(format!(
         "a lead, not proof: while it grew, {top} had {:.0}% of {}",

@@ -46,6 +46,11 @@ fn stable_function(name: &str) -> String {
 
 /// A path outside the codebase holds build and release folders, so only its name counts.
 fn stable_file(path: &str) -> String {
+    // With no manifest in it, a release's folder can lie inside the codebase.
+    let in_release = path.split_once("releases/").and_then(|(_, rest)| rest.split_once('/'));
+    let in_release = in_release
+        .filter(|(release, _)| !path.starts_with('/') && release.contains(|c: char| c.is_ascii_digit()));
+    let path = in_release.map_or(path, |(_, inside)| inside);
     let is_outside = path.starts_with(['/', '\\']) || path.starts_with("..") || path.contains(':');
     let parts: Vec<_> =
         if is_outside { base_name(path) } else { path }.split('/').map(without_content_hash).collect();
@@ -123,6 +128,7 @@ mod tests {
     #[test]
     fn release_folders_and_content_hashes_do_not_count() {
         assert_eq!(of("f", "/srv/releases/41/a.js", 1), of("f", "/srv/releases/42/a.js", 1));
+        assert_eq!(of("f", "releases/20240101/lib/a.js", 1), of("f", "lib/a.js", 1));
         assert_eq!(of("f", "dist/main.3f2a1b9c.js", 1), of("f", "dist/main.js", 1));
         assert_eq!(of("f", "dist/index-BxK3a9Zq.js", 1), of("f", "dist/index-ZQWERTYU.js", 1));
     }

@@ -127,10 +127,12 @@ fn cpu_rise(measured: &Measurements) -> Option<f64> {
 mod tests {
     use monitor_model::Reading;
 
+    use monitor_model::HeapHabit;
+
     use super::*;
 
     /// Ten seconds of a process whose CPU seconds and megabytes follow these curves.
-    fn judge(cpu: fn(f64) -> f64, megabytes: fn(f64) -> f64, elastic_heap: bool) -> Triage {
+    fn judge(cpu: fn(f64) -> f64, megabytes: fn(f64) -> f64, heap: HeapHabit) -> Triage {
         let reading = |at_seconds| Reading {
             at_seconds,
             cpu_seconds: cpu(at_seconds),
@@ -139,7 +141,7 @@ mod tests {
         };
         let readings = (0..=40).map(|step| reading(f64::from(step) / 4.0)).collect();
         let measurements = Measurements { readings, ..Measurements::default() };
-        let live = Live { measurements: &measurements, elastic_heap };
+        let live = Live { measurements: &measurements, heap };
         let triage = triage(live, false);
         let symptoms: Vec<_> = crate::symptoms_of(live).into_iter().map(|(symptom, ..)| symptom).collect();
         assert_eq!(triage.complaints.iter().map(|one| one.symptom).collect::<Vec<_>>(), symptoms);
@@ -152,18 +154,18 @@ mod tests {
 
     #[test]
     fn each_shape_gets_its_usual_name() {
-        let (sawtooth, leak): (fn(f64) -> f64, fn(f64) -> f64) =
-            (|t| 80.0 + 30.0 * (t % 1.5), |t| 80.0 + 9.0 * t);
-        assert_eq!(leading_name(&judge(|t| t, |_| 80.0, false)), Some("CPU spin"));
-        assert_eq!(leading_name(&judge(|t| t, sawtooth, false)), Some("GC pressure"));
-        assert_eq!(leading_name(&judge(|_| 0.0, leak, false)), Some("memory leak"));
-        assert_eq!(leading_name(&judge(|t| t * t / 20.0, leak, false)), Some("rising load"));
-        assert_eq!(leading_name(&judge(|_| 0.0, sawtooth, false)), None);
+        let sawtooth = |t: f64| 80.0 + 30.0 * (t % 1.5);
+        let leak = |t: f64| 80.0 + 9.0 * t;
+        assert_eq!(leading_name(&judge(|t| t, |_| 80.0, HeapHabit::Exact)), Some("CPU spin"));
+        assert_eq!(leading_name(&judge(|t| t, sawtooth, HeapHabit::Exact)), Some("GC pressure"));
+        assert_eq!(leading_name(&judge(|_| 0.0, leak, HeapHabit::Exact)), Some("memory leak"));
+        assert_eq!(leading_name(&judge(|t| t * t / 20.0, leak, HeapHabit::Exact)), Some("rising load"));
+        assert_eq!(leading_name(&judge(|_| 0.0, sawtooth, HeapHabit::Exact)), None);
     }
 
     #[test]
     fn growth_of_an_elastic_heap_is_only_a_doubt() {
-        let triage = judge(|_| 0.0, |t| 80.0 + 9.0 * t, true);
+        let triage = judge(|_| 0.0, |t| 80.0 + 9.0 * t, HeapHabit::Elastic);
         assert_eq!((triage.complaints.len(), triage.doubts.len()), (0, 1));
     }
 }

@@ -39,10 +39,10 @@ pub(crate) fn accuse(sign: &Sign, culprit: &HotSpot, profile: &Profile) -> Strin
     match sign.symptom {
         Symptom::Memory => format!("{headline}: {named} allocates {share:.0}% of it{}", through("through")),
         Symptom::Tasks => format!("{headline}: {share:.0}% of them wait at {named}"),
-        Symptom::Blocked if sign.tasks.is_empty() => {
+        Symptom::Blocked if sign.tasks.is_empty() && profile.kind == ProfileKind::Blocked => {
             format!("{named} has {share:.0}% of the time spent waiting")
         }
-        Symptom::Blocked if share < 100.0 => format!("{headline}, at {named} and elsewhere"),
+        Symptom::Blocked if share < 90.0 => format!("{headline}, at {named} and elsewhere"),
         Symptom::Blocked => format!("{headline}, at {named}"),
         symptom => format!(
             "{named} takes {share:.0}% of the {}{}",

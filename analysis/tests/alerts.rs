@@ -1,7 +1,7 @@
 //! The watcher's rules, on histories with a known shape.
 
 use monitor_analysis::alerts::{Limits, Who, cpu_spike, of_machine, rss_growth, stays_sick};
-use monitor_model::{MachineUsage, Partition, Reading, Symptom};
+use monitor_model::{HeapHabit, MachineUsage, Partition, Reading, Symptom};
 
 const WHO: Who<'_> = Who { pid: 7, name: "app" };
 const MIB: f64 = 1_048_576.0;
@@ -19,41 +19,56 @@ fn cpu(cpu_seconds: f64) -> Reading {
 }
 
 /// The second at which a process that is watched from its start first counts as sick, within four minutes.
-fn falls_sick(elastic_heap: bool, shape: impl Fn(f64) -> Reading) -> Option<(usize, Symptom)> {
+fn falls_sick(heap: HeapHabit, shape: impl Fn(f64) -> Reading) -> Option<(usize, Symptom)> {
     let all = history(240, shape);
-    (0..all.len())
-        .find_map(|now| Some((now, stays_sick(&all[..=now], now as f64, 10.0, elastic_heap)?.symptom)))
+    (0..all.len()).find_map(|now| Some((now, stays_sick(&all[..=now], now as f64, 10.0, heap)?.symptom)))
 }
 
 #[test]
 fn a_symptom_counts_once_it_has_lasted() {
     let since = |start: f64, t: f64| (t - start).max(0.0);
-    assert_eq!(falls_sick(false, |t| cpu(since(100.0, t))), Some((108, Symptom::Cpu)));
-    assert_eq!(falls_sick(false, |t| memory(since(100.0, t))), Some((110, Symptom::Memory)));
-    assert_eq!(falls_sick(false, |t| memory(t + 400.0 * t.min(2.0))), Some((13, Symptom::Memory)));
-    assert_eq!(falls_sick(true, |t| memory(since(100.0, t))), Some((155, Symptom::Memory)));
+    assert_eq!(falls_sick(HeapHabit::Exact, |t| cpu(since(100.0, t))), Some((108, Symptom::Cpu)));
+    assert_eq!(falls_sick(HeapHabit::Exact, |t| memory(since(100.0, t))), Some((110, Symptom::Memory)));
+    assert_eq!(falls_sick(HeapHabit::Exact, |t| memory(t + 400.0 * t.min(2.0))), Some((13, Symptom::Memory)));
+    assert_eq!(falls_sick(HeapHabit::Elastic, |t| memory(since(100.0, t))), Some((155, Symptom::Memory)));
     let threads = |t| Reading { threads: Some(since(20.0, t) as u32), ..memory(since(20.0, t)) };
-    assert_eq!(falls_sick(false, threads), Some((30, Symptom::Tasks)));
+    assert_eq!(falls_sick(HeapHabit::Exact, threads), Some((30, Symptom::Tasks)));
 }
 
 #[test]
 fn a_slow_leak_in_steps_shows_over_minutes() {
-    let found = falls_sick(false, |t| Reading { descriptors: Some(t as u32 / 15), ..memory(0.0) });
+    let found = falls_sick(HeapHabit::Exact, |t| Reading { descriptors: Some(t as u32 / 15), ..memory(0.0) });
     assert!(matches!(found, Some((120..=150, Symptom::Descriptors))), "{found:?}");
 }
 
 #[test]
 fn false_alarms_never_count() {
-    assert_eq!(falls_sick(false, |_| memory(0.0)), None, "idle");
-    assert_eq!(falls_sick(false, |t| cpu((t - 50.0).clamp(0.0, 4.0))), None, "a burst");
-    assert_eq!(falls_sick(false, |t| memory(5.0 * (t % 8.0))), None, "a sawtooth");
-    assert_eq!(falls_sick(true, |t| memory(5.0 * (t % 40.0))), None, "a collector's slow sawtooth");
-    assert_eq!(falls_sick(true, |t| memory(30.0 * t.min(35.0))), None, "a heap finding its size");
-    assert_eq!(falls_sick(false, |t| memory(20.0 * (t - 30.0).clamp(0.0, 5.0))), None, "a cache that filled");
-    assert_eq!(falls_sick(false, |t| memory(300.0 * (1.0 - (-t / 15.0).exp()))), None, "a warm-up");
-    assert_eq!(falls_sick(false, |t| memory(32.0 * (1.0 + 2.5 * t).ln())), None, "a long warm-up");
+    assert_eq!(falls_sick(HeapHabit::Exact, |_| memory(0.0)), None, "idle");
+    assert_eq!(falls_sick(HeapHabit::Exact, |t| cpu((t - 50.0).clamp(0.0, 4.0))), None, "a burst");
+    assert_eq!(falls_sick(HeapHabit::Exact, |t| memory(5.0 * (t % 8.0))), None, "a sawtooth");
+    assert_eq!(
+        falls_sick(HeapHabit::Elastic, |t| memory(5.0 * (t % 40.0))),
+        None,
+        "a collector's slow sawtooth"
+    );
+    assert_eq!(
+        falls_sick(HeapHabit::Elastic, |t| memory(30.0 * t.min(35.0))),
+        None,
+        "a heap finding its size"
+    );
+    assert_eq!(
+        falls_sick(HeapHabit::Exact, |t| memory(20.0 * (t - 30.0).clamp(0.0, 5.0))),
+        None,
+        "a cache that filled"
+    );
+    assert_eq!(
+        falls_sick(HeapHabit::Exact, |t| memory(300.0 * (1.0 - (-t / 15.0).exp()))),
+        None,
+        "a warm-up"
+    );
+    assert_eq!(falls_sick(HeapHabit::Exact, |t| memory(32.0 * (1.0 + 2.5 * t).ln())), None, "a long warm-up");
     let mapped_file = |t| Reading { anonymous_bytes: Some(1 << 20), ..memory(t) };
-    assert_eq!(falls_sick(false, mapped_file), None, "reading a mapped file");
+    assert_eq!(falls_sick(HeapHabit::Exact, mapped_file), None, "reading a mapped file");
 }
 
 #[test]

@@ -108,3 +108,22 @@ fn waiting_threads_of_a_wall_clock_profile_are_not_blamed() {
         finding(ProfileKind::Wall, &CodeMap::default(), &[("idle;__psynch_cvwait", 9000), ("encode", 500)]);
     assert_eq!(blamed.culprit.map(|culprit| (culprit.func, culprit.weight)), Some(("encode".into(), 100.0)));
 }
+
+#[test]
+fn a_module_of_the_users_may_be_called_deps() {
+    let code = CodeMap {
+        files: [("/app/src/deps/mod.rs".into(), "src/deps/mod.rs".into())].into(),
+        ..CodeMap::default()
+    };
+    assert_eq!(
+        culprit(&code, "main @/app/src/main.rs;resolve @/app/src/deps/mod.rs").as_deref(),
+        Some("resolve")
+    );
+}
+
+#[test]
+fn long_type_arguments_do_not_crowd_out_the_function() {
+    let stack =
+        "geo::Index<std::basic_string<char, std::char_traits<char>>, std::vector<int>>::count @/app/a.cc";
+    assert_eq!(culprit(&CodeMap::default(), stack).as_deref(), Some("geo::Index<…>::count"));
+}

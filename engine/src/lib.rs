@@ -73,6 +73,11 @@ impl Engine {
         let settings_file = SettingsFile::locate(settings_file, |name| std::env::var_os(name));
         let paths = Paths::from(|name| std::env::var_os(name));
         let feed = FeedLocation::new(&paths, |name| std::env::var_os(name));
-        Ok(Self { storage: Storage::new(&paths, &settings_file, issue_store), link: None, feed, settings_file })
+        Ok(Self {
+            storage: Storage::new(&paths, &settings_file, issue_store),
+            link: None,
+            feed,
+            settings_file,
+        })
     }
 }

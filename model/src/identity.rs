@@ -42,9 +42,22 @@ pub struct ProcessIdentity {
     /// The wrapper that was asked for, when this is its descendant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrapper_pid: Option<u32>,
-    /// Whether its runtime grows its heap for garbage, so that growth alone proves no leak.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub elastic_heap: bool,
+    /// How its runtime's heap grows.
+    pub heap: HeapHabit,
+}
+
+/// How much of a process's growth can be garbage that has yet to be collected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum HeapHabit {
+    /// None: memory is freed as soon as it is not needed.
+    #[default]
+    Exact,
+    /// Half: it collects when its heap has doubled.
+    Doubling,
+    /// Any amount, so that growth alone proves no leak.
+    Elastic,
 }
 
 /// Where the paths of a profile lie in the codebase. It is stored in the bundle, so that another machine

@@ -52,7 +52,7 @@ pub use dossier::Dossier;
 pub use files::{Files, LocalFiles, read_capped};
 pub use finding::{Advice, CallStep, Confidence, Finding, Precision, Suspect, Symptom};
 pub use history::{Bucket, IssueHistory, Sighting};
-pub use identity::{CodeMap, ProcessIdentity};
+pub use identity::{CodeMap, HeapHabit, ProcessIdentity};
 pub use investigation::{Investigation, ProfileSummary, Step, StepName, StepStatus, Symbol, Verdict};
 pub use issue::{EvidenceRef, Issue, IssueStatus, Novelty, Occurrence, OccurrenceRun};
 pub use kill::{KillOutcome, KillReport, KillResult, KillSafety};

@@ -23,7 +23,7 @@ mod servers;
 mod settings;
 mod symptoms;
 mod targets;
+mod teams;
 mod toolsets;
 mod watch;
 mod watch_alerts;
-mod teams;

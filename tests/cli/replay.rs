@@ -88,3 +88,15 @@ fn cost_that_is_spread_thin_has_no_culprit() {
     );
     assert_eq!([&report["service"], &step(&report, "snapshot")["status"]], ["unknown", "skipped"]);
 }
+
+#[test]
+fn a_goroutine_dump_with_waiters_at_a_mutex_is_blocked() {
+    let sandbox = Sandbox::new();
+    let waiter = |id| {
+        format!(
+            "goroutine {id} [sync.Mutex.Lock]:\nsync.(*Mutex).Lock(...)\n\t/go/src/sync/mutex.go:46\nmain.pay()\n\t/app/main.go:9 +0x1\n\n"
+        )
+    };
+    let finding = &sandbox.json(&["replay", &sandbox.write("dump.txt", waiter(7) + &waiter(8))])["finding"];
+    assert_eq!([&finding["symptom"], &finding["culprit"]["func"]], ["blocked", "main.pay"]);
+}

@@ -248,3 +248,39 @@ fn a_warm_up_that_slows_is_healthy() {
     require!("gcc");
     expect_healthy("pool-c", "./app warmup", &[]);
 }
+
+#[test]
+fn a_slow_go_leak_of_small_values_is_found() {
+    require!("go");
+    expect("ledger-go", "./app slow", &[], "memory", &["keepReceipt"]);
+}
+
+#[test]
+fn go_with_no_pprof_may_double_its_heap_for_garbage_and_says_what_it_could_not_see() {
+    require!("go");
+    let sandbox = Sandbox::new();
+    let unlinked = sandbox.checkout("ledger-go").sh("sed -i '/http\\/pprof/d' main.go").built();
+    let finding = &sandbox.investigate(&unlinked.start("./app cache"), &WINDOW)["finding"];
+    assert!(
+        finding["symptom"] == "none" && finding["evidence"].to_string().contains("was not seen"),
+        "{finding:#}"
+    );
+}
+
+#[test]
+fn a_deadlock_of_locks_that_name_no_owner_is_found_beside_a_thread_that_runs() {
+    require!("gcc");
+    expect("pool-c", "./app rwlocks", &["--attach"], "blocked", &["swap_tables"]);
+}
+
+#[test]
+fn a_main_thread_in_atomics_wait_is_blocked() {
+    require!("node");
+    expect("shop-js", &format!("{NODE} traps.js waitForWorker"), &[], "blocked", &["waitForWorker"]);
+}
+
+#[test]
+fn a_child_that_leaks_descriptors_is_found_under_its_idle_parent() {
+    require!("gcc");
+    assert_eq!(investigate("pool-c", "./app child", &[])["finding"]["symptom"], "descriptors");
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use monitor_analysis::alerts::{self, Alert, Ending, Killed, Sickness, Who};
 use monitor_engine::watching::{OomCounters, OomKill, ProcessSummary, Subject, ThreadWatch};
 use monitor_engine::{Engine, RunOptions};
-use monitor_model::{Reading, Symptom};
+use monitor_model::{HeapHabit, Reading, Symptom};
 
 use crate::history::History;
 use crate::selection::Role;
@@ -146,11 +146,11 @@ impl Watched {
 
     fn lasting_symptom(&mut self, readings: &[Reading], moment: &Moment<'_>) -> Option<Sickness> {
         let age = self.process.age_seconds;
-        let judge = |elastic_heap| alerts::stays_sick(readings, age, moment.sick_for, elastic_heap);
-        let sickness = judge(false)?;
+        let judge = |heap| alerts::stays_sick(readings, age, moment.sick_for, heap);
+        let sickness = judge(HeapHabit::Exact)?;
         let may_be_garbage =
-            sickness.symptom == Symptom::Memory && self.subject(moment).identity.elastic_heap;
-        if may_be_garbage { judge(true) } else { Some(sickness) }
+            sickness.symptom == Symptom::Memory && self.subject(moment).identity.heap == HeapHabit::Elastic;
+        if may_be_garbage { judge(HeapHabit::Elastic) } else { Some(sickness) }
     }
 
     fn stuck(&mut self, moment: &Moment<'_>) -> Option<Sickness> {

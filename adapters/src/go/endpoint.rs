@@ -89,19 +89,30 @@ impl Endpoint {
         Ok(response.body)
     }
 
+    /// Forces a collection, and reads the heap's size. A profile's own total is sampled every 512 KiB, which is
+    /// too coarse to show a slow leak.
+    // # HeapAlloc = 48211968
+    pub(super) fn live_bytes(&self) -> Result<Option<f64>, Limitation> {
+        let response = self.ask("heap?gc=1&debug=1")?.finish(&Window::of(REPLY_TIME))?;
+        let text = String::from_utf8_lossy(&response.body);
+        Ok(text.lines().rev().find_map(|line| line.strip_prefix("# HeapAlloc = ")?.parse().ok()))
+    }
+
     /// The totals of a profile across the window, and what its last gained on its first.
     pub(super) fn growth(
         &self,
         request: &Request<'_>,
         what: &str,
         (kind, unit): (ProfileKind, Unit),
+        exact_total: impl Fn() -> Result<Option<f64>, Limitation>,
     ) -> Result<(Vec<Point>, Profile), Limitation> {
         let empty = || ProfileBuilder::new(kind, unit).finish();
         let (mut first, mut last) = (None, empty());
         let series = request.series(|| {
+            let total = exact_total()?;
             last = self.profile(what)?.unwrap_or_else(empty);
             first.get_or_insert_with(|| last.clone());
-            Ok(last.total_weight())
+            Ok(total.unwrap_or_else(|| last.total_weight()))
         })?;
         Ok((series, last.growth_since(&first.unwrap_or_else(empty))))
     }

@@ -1,7 +1,7 @@
 //! Whether a process stays sick. The symptoms are an investigation's own; this only picks the stretches of
 //! history to show them, so that what an investigation would call a false alarm starts none.
 
-use monitor_model::{Confidence, Measurements, Reading, Symptom, ThreadState};
+use monitor_model::{Confidence, HeapHabit, Measurements, Reading, Symptom, ThreadState};
 
 use super::process::cpu_percent;
 use super::{Alert, Rule, Who};
@@ -68,35 +68,37 @@ pub fn is_stirring(before: &Reading, after: &Reading) -> bool {
 }
 
 /// The most urgent symptom that has lasted for `seconds` or more. `age` is the process's at the last reading.
-pub fn stays_sick(readings: &[Reading], age: f64, seconds: f64, elastic_heap: bool) -> Option<Sickness> {
+pub fn stays_sick(readings: &[Reading], age: f64, seconds: f64, heap: HeapHabit) -> Option<Sickness> {
     let recent = last(readings, seconds)?;
     let grown_up = readings.last()?.at_seconds - age + START_UP;
     let settled = &readings[readings.partition_point(|reading| reading.at_seconds < grown_up)..];
     let growth = GROWTHS.iter().find_map(|(symptom, amount)| {
-        let fixed = if elastic_heap && *symptom == Symptom::Memory { ELASTIC_MINUTE } else { MINUTE };
+        let fixed =
+            if heap == HeapHabit::Elastic && *symptom == Symptom::Memory { ELASTIC_MINUTE } else { MINUTE };
         let mut stretches = stretches(settled, seconds, *amount, fixed).into_iter().flatten();
-        stretches.find_map(|stretch| shown_by(stretch, *symptom, elastic_heap))
+        stretches.find_map(|stretch| shown_by(stretch, *symptom, heap))
     });
     growth.or_else(|| {
         // A short burst can lift the mean of the whole stretch, but not that of each third.
         let bound = |third: usize| third * (recent.len() - 1) / 3;
-        let is_busy =
-            |third| shown_by(&recent[bound(third)..=bound(third + 1)], Symptom::Cpu, false).is_some();
-        (0..3).all(is_busy).then(|| shown_by(recent, Symptom::Cpu, false))?
+        let is_busy = |third| {
+            shown_by(&recent[bound(third)..=bound(third + 1)], Symptom::Cpu, HeapHabit::Exact).is_some()
+        };
+        (0..3).all(is_busy).then(|| shown_by(recent, Symptom::Cpu, HeapHabit::Exact))?
     })
 }
 
 /// Whether threads that have not run since the last look are stuck, and not merely waiting for work.
 pub fn stuck(threads: Vec<ThreadState>) -> Option<Sickness> {
-    found_in(&Measurements { threads, ..Measurements::default() }, Symptom::Blocked, false)
+    found_in(&Measurements { threads, ..Measurements::default() }, Symptom::Blocked, HeapHabit::Exact)
 }
 
-fn shown_by(readings: &[Reading], symptom: Symptom, elastic_heap: bool) -> Option<Sickness> {
-    found_in(&Measurements { readings: readings.into(), ..Measurements::default() }, symptom, elastic_heap)
+fn shown_by(readings: &[Reading], symptom: Symptom, heap: HeapHabit) -> Option<Sickness> {
+    found_in(&Measurements { readings: readings.into(), ..Measurements::default() }, symptom, heap)
 }
 
-fn found_in(measurements: &Measurements, wanted: Symptom, elastic_heap: bool) -> Option<Sickness> {
-    let mut symptoms = symptoms_of(Live { measurements, elastic_heap }).into_iter();
+fn found_in(measurements: &Measurements, wanted: Symptom, heap: HeapHabit) -> Option<Sickness> {
+    let mut symptoms = symptoms_of(Live { measurements, heap }).into_iter();
     let (symptom, headline, confidence) = symptoms.find(|(symptom, ..)| *symptom == wanted)?;
     Some(Sickness { symptom, headline, confidence })
 }

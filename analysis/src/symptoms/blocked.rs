@@ -7,6 +7,7 @@ use monitor_model::{Aspect, Code, Confidence, Measurements, Profile, Symptom, Ta
 use super::{Sign, growth};
 use crate::Case;
 use crate::blame::Ledger;
+use crate::libraries::takes_lock;
 
 const THREADS_SHOWN: usize = 8;
 
@@ -21,8 +22,12 @@ type Waiters = BTreeMap<u64, Waiter>;
 
 /// Whether the threads' stacks would show something that the measurements suspect.
 pub fn wants_stacks(measured: &Measurements) -> bool {
-    let stuck = waiters_in_kernel(measured);
-    !stuck.is_empty() || nothing_can_wake_it(measured) || growth::threads_pile_up(measured).is_some()
+    // Most locks do not name an owner, and only a stack tells their waiters from a parked pool.
+    let on_futex = measured.threads.iter().filter(|thread| thread.still && thread.wait == Wait::Futex);
+    on_futex.count() > 1
+        || !waiters_in_kernel(measured).is_empty()
+        || nothing_can_wake_it(measured)
+        || growth::threads_pile_up(measured).is_some()
 }
 
 pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> {
@@ -41,6 +46,11 @@ pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> 
             waiters.entry(id).or_insert(waiter);
         }
     }
+    // Only a thread has a name; a goroutine's id could be any thread's.
+    let is_still_thread = |task: &Task| {
+        task.name.is_some() && threads.iter().any(|thread| u64::from(thread.id) == task.id && thread.still)
+    };
+    waiters.extend(dump.iter().flat_map(|dump| waiters_by_stack(dump, case, is_still_thread)));
     let all_wait_for_work = dump.is_some_and(|dump| dump.tasks.iter().all(|task| task.state == Task::PARKED));
     if waiters.is_empty() && nothing_can_wake_it(measured) && !all_wait_for_work {
         let on_futex = threads.iter().filter(|thread| thread.wait == Wait::Futex);
@@ -50,12 +60,16 @@ pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> 
             }),
         );
     }
-    describe(&waiters, dump, case).or_else(|| unresponsive(measured, case))
+    describe(&waiters, dump, case)
+        .or_else(|| unresponsive(measured, case))
+        .or_else(|| held_in_script(measured, case))
 }
 
 /// The stuck threads of a recorded dump.
 pub(crate) fn from_dump(dump: &Profile, case: &Case<'_>) -> Option<Sign> {
-    describe(&waiters_in_dump(dump), Some(dump), case)
+    let mut waiters = waiters_by_stack(dump, case, |_| true);
+    waiters.extend(waiters_in_dump(dump));
+    describe(&waiters, Some(dump), case)
 }
 
 fn blocked(headline: String, confidence: Confidence) -> Sign {
@@ -68,6 +82,21 @@ fn unresponsive(measured: &Measurements, case: &Case<'_>) -> Option<Sign> {
     let mut sign = blocked("its main thread is stuck in a native call".into(), Confidence::Medium);
     sign.evidence.push(silence.message.clone());
     (measured.cores_busy()? < 0.05).then_some(Sign { aspect: None, ..sign })
+}
+
+/// A runtime that times its own stack counts a wait such as `Atomics.wait` as work, while the kernel sees none.
+fn held_in_script(measured: &Measurements, case: &Case<'_>) -> Option<Sign> {
+    let profile = case.observation(Aspect::Cpu)?.profile.as_ref()?;
+    let is_always_there = profile.total_weight() > 0.5 * profile.duration?.as_nanos() as f64;
+    (is_always_there && measured.threads.first()?.wait == Wait::Futex && measured.cores_busy()? < 0.2).then(
+        || Sign {
+            aspect: Some(Aspect::Cpu),
+            ..blocked(
+                "its main thread waits, with no timeout, for another to wake it".into(),
+                Confidence::Medium,
+            )
+        },
+    )
 }
 
 fn nothing_can_wake_it(measured: &Measurements) -> bool {
@@ -124,6 +153,23 @@ fn waiters_in_dump(dump: &Profile) -> Waiters {
             let waits_for = task.waits_for.clone().unwrap_or_else(|| "a lock".into());
             (task.id, Waiter { name: task_name(task), waits_for, holder: task.held_by })
         })
+        .collect()
+}
+
+/// The tasks among `candidates` whose stacks show them taking a lock.
+fn waiters_by_stack(dump: &Profile, case: &Case<'_>, candidates: impl Fn(&Task) -> bool) -> Waiters {
+    let locks: Vec<bool> = dump.frames().iter().map(|frame| takes_lock(&frame.function)).collect();
+    let (locking, others): (Vec<&Task>, Vec<&Task>) =
+        dump.tasks.iter().partition(|task| dump.frames_of(task.stack).any(|frame| locks[frame.index()]));
+    let ledger = Ledger::of(dump, case.code);
+    let function = |task: &Task| ledger.payer_of(task.stack).map(|step| step.func);
+    // Workers that share a queue wait for its lock while one of them, in the same function, waits for a job.
+    let with_holder: BTreeSet<_> = others.into_iter().filter_map(function).collect();
+    let stuck = locking
+        .into_iter()
+        .filter(|task| candidates(task) && function(task).is_none_or(|name| !with_holder.contains(&name)));
+    stuck
+        .map(|task| (task.id, Waiter { name: task_name(task), waits_for: "a lock".into(), holder: None }))
         .collect()
 }
 

@@ -2,12 +2,12 @@
 
 use monitor_model::{Aspect, Measurements, Symptom, count_text, seconds_text};
 
-use super::{Sign, confidence_in, runtime_trend, trend_of};
+use super::{Doubt, Sign, confidence_in, runtime_trend, trend_of};
 use crate::Case;
 use crate::trend::Trend;
 
 /// Fewer than this many more can be a pool finding its size.
-const PILE: f64 = 8.0;
+pub(crate) const PILE: f64 = 8.0;
 
 fn piles_up(trend: &Trend) -> bool {
     trend.growth() >= PILE && trend.is_steady()
@@ -19,6 +19,29 @@ fn pile(symptom: Symptom, what: &str, trend: &Trend, aspect: Option<Aspect>) -> 
     let (seconds, now) = (seconds_text(trend.seconds), count_text(trend.last as u64));
     sign.evidence.push(format!("{what} grew by {rate}/s for {seconds}, to {now}"));
     sign
+}
+
+/// Descriptors or threads that grow steadily, but by too few to tell from a pool.
+pub(super) fn doubt(measured: &Measurements) -> Option<Doubt> {
+    let counts = [
+        ("descriptors", trend_of(measured, |reading| reading.descriptors.map(f64::from))),
+        ("threads", trend_of(measured, |reading| reading.threads.map(f64::from))),
+    ];
+    counts.into_iter().find_map(|(what, trend)| {
+        let trend =
+            trend.filter(|trend| trend.is_steady() && (PILE / 2.0..PILE).contains(&trend.growth()))?;
+        Some(Doubt {
+            evidence: format!(
+                "{what} grew by {:.0} in {}, which is too few to call a leak",
+                trend.growth(),
+                seconds_text(trend.seconds)
+            ),
+            next_action: format!(
+                "this window is too short to rule out a leak; --duration {:.0}s would tell",
+                (4.0 * trend.seconds).min(300.0)
+            ),
+        })
+    })
 }
 
 pub(super) fn threads_pile_up(measured: &Measurements) -> Option<Trend> {

@@ -1,6 +1,8 @@
 //! Memory that keeps growing, told apart from heaps that only breathe.
 
-use monitor_model::{Aspect, Measurements, Observation, Reading, Symptom, bytes_text, percent, seconds_text};
+use monitor_model::{
+    Aspect, HeapHabit, Measurements, Observation, Reading, Symptom, bytes_text, percent, seconds_text,
+};
 
 use super::{Doubt, Sign, confidence_in, points, runtime_trend, trend_of};
 use crate::libraries::is_collector;
@@ -14,6 +16,8 @@ const LEAK_BYTES: f64 = 512.0 * 1024.0;
 const SETTLING_SECONDS: f64 = 55.0;
 /// A runtime's profiler takes some memory of its own as it starts.
 const PROFILER_START_SECONDS: f64 = 0.15;
+/// A doubling heap is not collected below this size.
+const SMALLEST_HEAP: f64 = 4.0 * 1024.0 * 1024.0;
 const SPINNING_SHARE: f64 = 50.0;
 
 fn memory(reading: &Reading) -> Option<f64> {
@@ -58,13 +62,28 @@ pub(crate) fn collector_share(observations: &[Observation]) -> f64 {
     percent(collecting.map(|(node, _)| node.weight).sum(), profile.total_weight())
 }
 
+/// Whether this much growth of resident memory is more than uncollected garbage could explain.
+fn outgrows_garbage(resident: &Trend, live: Live<'_>) -> bool {
+    match live.heap {
+        HeapHabit::Exact => true,
+        // At this rate for its whole life, it would have passed the point at which it collects.
+        HeapHabit::Doubling => {
+            let lifetime =
+                live.measurements.age_seconds.map_or(f64::INFINITY, |age| age + live.measurements.seconds());
+            resident.last > 2.0 * SMALLEST_HEAP
+                && resident.rate * lifetime > (resident.last + SMALLEST_HEAP) / 2.0
+        }
+        _ => false,
+    }
+}
+
 pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<Doubt>) {
     let measured = live.measurements;
     let heap = case.observation(Aspect::Heap);
     let retained = runtime_trend(heap);
     // At its limit a heap has little room left to grow in, and the collector's effort is the other half of the proof.
     let fills_its_heap = |trend: &Trend| {
-        trend.is_steady() && trend.growth() >= LEAK_BYTES / 16.0 && collector_spins(case.observations)
+        trend.is_steady() && trend.growth() >= LEAK_BYTES / 16.0 && is_busy_collecting(measured, case)
     };
     if let Some(retained) = retained.filter(|trend| is_leak(trend) || fills_its_heap(trend)) {
         return (Some(leak(&retained, "the live heap, after each forced collection,", measured, case)), None);
@@ -72,7 +91,8 @@ pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<
     let with_history = [measured.history.as_slice(), &measured.readings].concat();
     let (window, longer) = (trend_of(measured, memory), Trend::of(&points(&with_history, memory)));
     let proves_a_leak = |trend: &Trend| {
-        let is_kept = retained.map_or(!live.elastic_heap, |retained| retained.rate >= trend.rate / 2.0);
+        let is_kept = retained
+            .map_or_else(|| outgrows_garbage(trend, live), |retained| retained.rate >= trend.rate / 2.0);
         is_leak(trend) && (is_kept || trend.seconds >= SETTLING_SECONDS)
     };
     if let Some(resident) = longer.filter(proves_a_leak).or(window.filter(proves_a_leak)) {
@@ -83,8 +103,14 @@ pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<
         }
         return (Some(sign), None);
     }
-    let doubt = window.filter(|trend| is_notable(trend) && trend.seconds < SETTLING_SECONDS).map(|trend| {
-        let why = match heap.is_some_and(|heap| heap.series.len() > 1) {
+    // With the live heap counted, a bump or a sawtooth in resident memory is only the runtime's or the profiler's.
+    let was_counted = heap.is_some_and(|heap| heap.series.len() > 1);
+    let is_unexplained =
+        |trend: &Trend| !was_counted || trend.is_steady() || retained.as_ref().is_some_and(is_notable);
+    let doubtful =
+        window.filter(|trend| is_notable(trend) && is_unexplained(trend) && trend.seconds < SETTLING_SECONDS);
+    let doubt = doubtful.map(|trend| {
+        let why = match was_counted {
             true => "the live heap did not grow steadily with it",
             false if trend.is_steady() => "this runtime also grows its heap for garbage",
             false => "not steadily, as in a warm-up",
@@ -96,6 +122,11 @@ pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<
         }
     });
     (None, doubt)
+}
+
+/// In an idle process, the collections that monitor forces are most of the little that runs.
+fn is_busy_collecting(measured: &Measurements, case: &Case<'_>) -> bool {
+    super::cpu::examine(measured).is_some() && collector_spins(case.observations)
 }
 
 fn leak(trend: &Trend, what: &str, measured: &Measurements, case: &Case<'_>) -> Sign {
@@ -119,7 +150,7 @@ fn leak(trend: &Trend, what: &str, measured: &Measurements, case: &Case<'_>) -> 
         sign.evidence.push(format!("at this rate {end} in {}", seconds_text(left)));
         sign.seconds_left = Some(left);
     }
-    if collector_spins(case.observations) {
+    if is_busy_collecting(measured, case) {
         sign.evidence.push("the garbage collector takes most of the CPU time, because of it".into());
     }
     if trend.seconds < SETTLING_SECONDS {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use monitor_adapters::Runtime;
 use monitor_analysis::{Complaint, Live, Triage, triage};
 use monitor_host::{Meter, Process, descendants, list_processes};
-use monitor_model::{Confidence, Measurements, Symptom, Window, clip, printable};
+use monitor_model::{Confidence, HeapHabit, Measurements, Symptom, Window, clip, printable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -225,10 +225,10 @@ fn watch(
 
 /// Recognising a runtime reads its executable, so that is done only for a process that shows something.
 fn judge(process: &Process, measurements: &Measurements) -> Triage {
-    let strictly = triage(Live { measurements, elastic_heap: false }, false);
+    let strictly = triage(Live { measurements, heap: HeapHabit::Exact }, false);
     if strictly == Triage::default() {
         return strictly;
     }
     let runtime = Runtime::of(process);
-    triage(Live { measurements, elastic_heap: runtime.elastic_heap }, runtime.hides_waits)
+    triage(Live { measurements, heap: runtime.heap }, runtime.hides_waits)
 }

@@ -63,10 +63,16 @@ pub(super) fn diagnose(mut captured: Captured) -> Diagnosed {
     let unmeasured = Default::default();
     let live = case.process.as_ref().map(|process| Live {
         measurements: case.measurements.as_ref().unwrap_or(&unmeasured),
-        elastic_heap: process.elastic_heap,
+        heap: process.heap,
     });
     let mut diagnosis =
         monitor_analysis::diagnose(&Case { live, observations: &case.observations, code: &case.code });
+    if !diagnosis.finding.symptom.is_fault() {
+        diagnosis
+            .finding
+            .next_actions
+            .extend(case.process.iter().flat_map(|process| process.limitations.clone()));
+    }
     if let Some(witnessed) = &case.witnessed {
         diagnosis.finding = witnessed.finding.clone();
     }

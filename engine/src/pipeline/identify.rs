@@ -12,6 +12,7 @@ use monitor_source::Codebase;
 
 use super::step::{Outcome, Running};
 use super::{RunOptions, json_bytes};
+use crate::error::listed;
 use crate::target::{Found, find_worker};
 use crate::{Error, context};
 
@@ -73,7 +74,8 @@ fn describe(found: Found, options: &RunOptions) -> Result<Identified, Error> {
         .unwrap_or_else(|| process.name().to_owned());
     let text = |path: Option<&Path>| path.map(|path| path.to_string_lossy().into_owned());
     let idle_family = format!(
-        "none of its {idle_descendants} descendants was busy or growing; give a pid to investigate one"
+        "none of its descendants looked sick at a glance; investigate one by its pid: {}",
+        listed(&idle_descendants)
     );
     let identity = ProcessIdentity {
         pid: process.pid(),
@@ -86,9 +88,9 @@ fn describe(found: Found, options: &RunOptions) -> Result<Identified, Error> {
         codebase_root: text(codebase.as_ref().map(Codebase::root)),
         inspect_addr: None,
         markers: codebase.iter().flat_map(Codebase::markers).map(String::from).collect(),
-        limitations: (idle_descendants > 0).then_some(idle_family).into_iter().collect(),
+        limitations: (!idle_descendants.is_empty()).then_some(idle_family).into_iter().collect(),
         wrapper_pid: wrapper,
-        elastic_heap: runtime.elastic_heap,
+        heap: runtime.heap,
     };
     let project = codebase.as_ref().and_then(Codebase::project).unwrap_or_else(|| service.clone());
     Ok(Identified { process, runtime, codebase, codebase_is_local, identity, project, service, context })

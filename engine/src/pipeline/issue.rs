@@ -87,6 +87,8 @@ pub(super) fn record(storage: &Storage, occurrence: NewOccurrence, no_record: bo
             Outcome::ok(recorded, receipt, None)
         }
         Err(NotRecorded::Waiting(why)) => Outcome::failed(why),
-        Err(NotRecorded::Lost(error)) => Outcome::failed(Limitation::new(Code::StoreFailed, error.to_string(), recovery)),
+        Err(NotRecorded::Lost(error)) => {
+            Outcome::failed(Limitation::new(Code::StoreFailed, error.to_string(), recovery))
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use monitor_adapters::Runtime;
 use monitor_host::{Meter, Process, ProcessError, ProcessSummary};
-use monitor_model::{Investigation, ProcessIdentity, ThreadState, Window};
+use monitor_model::{HeapHabit, Investigation, ProcessIdentity, ThreadState, Window};
 
 use crate::target::{Found, open_allowed};
 use crate::{Engine, Error, InvestigateOptions, RunOptions, pipeline};
@@ -34,7 +34,7 @@ impl Subject {
             runtime: "unknown".into(),
             name: Some(process.name.clone()),
             argv_redacted: true,
-            elastic_heap: true,
+            heap: HeapHabit::Elastic,
             ..ProcessIdentity::default()
         };
         Self { project: process.name.clone(), service: process.name.clone(), identity }
@@ -83,7 +83,7 @@ fn open_same(process: &ProcessSummary) -> Result<Process, Error> {
 
 fn found(process: &ProcessSummary) -> impl FnOnce() -> Result<Found, Error> + Send + 'static {
     let process = process.clone();
-    move || Ok(Found { process: open_same(&process)?, wrapper: None, idle_descendants: 0 })
+    move || Ok(Found { process: open_same(&process)?, wrapper: None, idle_descendants: Vec::new() })
 }
 
 impl Engine {
