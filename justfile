@@ -20,7 +20,7 @@ ci:
 
 # Rewrite the golden reports and generated docs; read the diff afterwards
 goldens:
-    INSTA_UPDATE=always scripts/test
+    INSTA_UPDATE=always MONITOR_UPDATE_DOCS=1 scripts/test
 
 # Type-check the macOS code
 check-macos:
