@@ -90,6 +90,11 @@ impl Meter {
             .collect();
     }
 
+    /// Halves the readings, and keeps the first.
+    pub fn keep_every_other_reading(&mut self) {
+        self.measurements.readings = self.measurements.readings.drain(..).step_by(2).collect();
+    }
+
     /// What has been measured so far.
     pub fn so_far(&self) -> &Measurements {
         &self.measurements

@@ -32,7 +32,7 @@ fn sample(request: &Request<'_>) -> Result<Capture, Limitation> {
         report.clone().into(),
     ];
     let broke = |error: crate::tool::RunError| error.limitation("sample", Code::ProfilerFailed, RECOVERY);
-    let running = tool.start(&arguments).map_err(broke)?;
+    let mut running = tool.start(&arguments).map_err(broke)?;
     request.touched.add("sampled its threads with the system's `sample`");
     request.window.wait(Duration::MAX);
     if request.window.cut_by().is_some() {

@@ -56,6 +56,9 @@ pub(super) fn observe(runtime: &Runtime, request: &Request<'_>, cues: Receiver<C
 pub(super) fn outcome(case: &CaseFile, needed: Aspect, shown: Aspect) -> Outcome<()> {
     let sources = || [needed, shown].into_iter().filter_map(|aspect| Some(case.get(aspect)?.0));
     let limitations = sources().flat_map(|observation| observation.limitations.iter().cloned());
+    // A connection that broke because the target exited is not a second fact.
+    let has_exited = case.cut.as_ref().is_some_and(|cut| cut.code == Code::TargetExited);
+    let limitations = limitations.filter(|why| !has_exited || why.code != Code::ProfilerFailed);
     let limitation = joined(case.cut.clone().into_iter().chain(limitations));
     if let Some((observation, seen)) = case.get(shown)
         && let Some((bytes, profile)) = seen.bytes.as_ref().zip(observation.profile.as_ref())

@@ -9,8 +9,9 @@ use monitor_model::{Code, Cut, Limitation, Measurements, Reading, Receipt, Windo
 
 use super::{Outcome, json_bytes};
 
-const READINGS: u32 = 60;
-const SHORTEST_GAP: Duration = Duration::from_millis(100);
+/// Readings start dense, since any window can be cut short, and thin out when there are this many.
+const MOST_READINGS: usize = 121;
+const FIRST_GAP: Duration = Duration::from_millis(100);
 /// The readings before this show too little to act on.
 const FIRST_CUE: Duration = Duration::from_millis(500);
 
@@ -30,12 +31,16 @@ pub(super) fn measure(
     expects_leak: bool,
     cues: &Sender<Cue>,
 ) -> Outcome<Measurements> {
-    let (mut meter, gap) = (Meter::start(process), (window.length() / READINGS).max(SHORTEST_GAP));
+    let (mut meter, mut gap) = (Meter::start(process), FIRST_GAP);
     let (mut has_cued, mut has_looked) = (expects_leak && cues.send(Cue::MemoryRises).is_ok(), false);
     while window.is_open() {
         let has_exited = process.wait_for_exit(&window.dependant(gap.min(window.remaining())));
         if has_exited || !meter.read() {
             window.cut(Cut::TargetExited);
+        }
+        if meter.so_far().readings.len() == MOST_READINGS {
+            meter.keep_every_other_reading();
+            gap *= 2;
         }
         let elapsed = window.elapsed();
         if !has_cued
