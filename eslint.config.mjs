@@ -4,6 +4,6 @@ import globals from "globals";
 export default [
   { ignores: ["target/", "**/fixtures/"] },
   js.configs.recommended,
-  { files: ["report/assets/**"], languageOptions: { globals: globals.browser, sourceType: "script" } },
+  { files: ["report/assets/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: globals.node } },
 ];

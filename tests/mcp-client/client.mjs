@@ -11,7 +11,7 @@ const [busy, disposable] = [Number(busyText), Number(disposableText)];
 const client = new Client({ name: "monitor-test", version: "1" });
 /** @type {Error[]} */
 const protocolErrors = [];
-client.onerror = (error) => protocolErrors.push(error);
+client.onerror = (/** @type {Error} */ error) => protocolErrors.push(error);
 await client.connect(
   new StdioClientTransport({
     command,

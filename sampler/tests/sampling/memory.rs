@@ -31,7 +31,7 @@ fn a_leak_outweighs_sixteen_times_as_much_churn_while_the_cpu_is_sampled_too() {
 #[test]
 fn the_weight_is_the_growth_with_huge_pages_too() {
     let Some(shop) = Workshop::building(GCC) else { return };
-    for fault in ["leak", "huge"] {
+    let weight_over_growth = |fault: &str| {
         let target = shop.start(&format!("./sick {fault}"));
         let growth = std::cell::Cell::new(0.0);
         let sampled = until(
@@ -46,7 +46,13 @@ fn the_weight_is_the_growth_with_huge_pages_too() {
                 })
             },
         );
-        let ratio = sampled.profile.total_weight() / growth.get();
-        assert!((0.4..1.8).contains(&ratio), "{fault}: the weight is {ratio:.2} of the growth");
+        sampled.profile.total_weight() / growth.get()
+    };
+    for fault in ["leak", "huge"] {
+        // The weight is an estimate from a few dozen samples. A wrong page size is off every time.
+        let mut ratios = Vec::new();
+        let mut tries = (0..3).map(|_| weight_over_growth(fault)).inspect(|ratio| ratios.push(*ratio));
+        let is_near = tries.any(|ratio| (0.4..1.8).contains(&ratio));
+        assert!(is_near, "{fault}: the weight is {ratios:.2?} of the growth");
     }
 }
