@@ -1,7 +1,7 @@
 //! Whose code each frame is.
 
 use foldhash::HashMap;
-use monitor_model::{CodeMap, Frame, Profile};
+use monitor_model::{CodeMap, Frame, FrameId, Profile};
 
 use crate::libraries;
 
@@ -84,11 +84,18 @@ pub(crate) fn origins(profile: &Profile, code: &CodeMap) -> Vec<Origin> {
     let mut origins: Vec<Origin> = frames
         .map(|(origin, frame)| origin.unwrap_or_else(|| without_file(frame, code, own_code_has_files)))
         .collect();
-    // Of a wholly stripped executable there is nothing to say, so a library that takes its time is the better answer.
-    let is_named_own =
-        |(origin, frame): (&Origin, &Frame)| *origin == Origin::Own && &*frame.function != Frame::UNKNOWN;
-    if !origins.iter().zip(profile.frames()).any(is_named_own) {
-        origins.iter_mut().for_each(|origin| *origin = Origin::Dependency.min(*origin));
+    // Of a stripped executable there is next to nothing to say, so a library that takes its time is the better answer.
+    let is_named_own = |frame: FrameId| {
+        origins[frame.index()] == Origin::Own
+            && ![Frame::UNKNOWN, "main"].contains(&&*profile.frame(frame).function)
+    };
+    let has_nameless =
+        |frame: &Frame| &*frame.function == Frame::UNKNOWN && by_module(frame, code) == Some(Origin::Own);
+    if !own_code_has_files && profile.frames().iter().any(has_nameless) {
+        let named = profile.stacks().filter(|(stack, _)| profile.frames_of(*stack).any(is_named_own));
+        if named.map(|(_, weight)| weight).sum::<f64>() < profile.total_weight() / 2.0 {
+            origins.iter_mut().for_each(|origin| *origin = Origin::Dependency.min(*origin));
+        }
     }
     origins
 }

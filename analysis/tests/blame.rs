@@ -83,7 +83,10 @@ fn a_stripped_program_names_the_library_that_takes_its_time() {
     let blamed = finding(
         ProfileKind::Cpu,
         &code,
-        &[("[unknown] #/bin/app;[unknown] #/usr/lib/libcodec.so.8;memcpy #/lib/libc.so.6", 500)],
+        &[(
+            "main #/bin/app;[unknown] #/bin/app;[unknown] #/usr/lib/libcodec.so.8;memcpy #/lib/libc.so.6",
+            500,
+        )],
     );
     assert_eq!(
         (blamed.culprit.map(|culprit| culprit.func), blamed.confidence),
