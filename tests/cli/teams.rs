@@ -285,7 +285,7 @@ fn any_host_expires_shared_evidence_but_never_what_an_open_issue_needs() {
     let Some((team, s3)) = Team::shared() else {
         return;
     };
-    let reports = [1, 2, 3].map(|number| report_fault(&team.host(), number, &["--ttl", "5s"]));
+    let reports = [1, 2, 3].map(|number| report_fault(&team.host(), number, &["--ttl", "25s"]));
     wait_until_expired(&reports[2]);
     let stored = || {
         reports

@@ -66,9 +66,10 @@ impl Runtime {
                 break;
             }
             let window = whole.dependant(whole.remaining().max(SHORTEST_TURN.min(whole.length())));
-            match (profiler.capture)(&Request { window: &window, ..*request })
-                .and_then(|got| decode(profiler, got))
-            {
+            let captured = (profiler.capture)(&Request { window: &window, ..*request });
+            // A runtime may hold its exit until every session has left, so the other captures must hear of it.
+            window.cut_by().into_iter().for_each(|reason| whole.cut(reason));
+            match captured.and_then(|got| decode(profiler, got)) {
                 Ok(mut observed) => {
                     observed.observation.limitations.splice(0..0, refusals);
                     return observed;
