@@ -5,7 +5,6 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use monitor_model::{CallStep, CodeMap, Frame, FrameId, Precision, Profile, Suspect, percent};
 
-use crate::libraries::base_name;
 use crate::origin::{Origin, origins};
 
 const HOT_SPOTS: usize = 12;
@@ -65,12 +64,8 @@ impl<K: Hash + Ord> Tally<K> {
 
 /// What a frame is called in a report. Code with no symbols goes by its module.
 pub(crate) fn display_name(frame: &Frame) -> String {
-    match &frame.module {
-        Some(module) if &*frame.function == Frame::UNKNOWN => {
-            format!("[{}]", base_name(module).trim_matches(['[', ']']))
-        }
-        _ => frame.function.strip_prefix(Frame::STARTED_BY).unwrap_or(&frame.function).to_owned(),
-    }
+    let name = frame.name();
+    name.strip_prefix(Frame::STARTED_BY).unwrap_or(&name).to_owned()
 }
 
 /// The same, with type arguments left out where they would crowd out the function.
@@ -95,7 +90,7 @@ fn short_name(frame: &Frame) -> String {
 }
 
 pub(crate) fn display_file(frame: &Frame, code: &CodeMap) -> Option<String> {
-    frame.file.as_deref().map(|file| code.files.get(file).map_or(file, String::as_str).to_owned())
+    code.file_of(frame).map(str::to_owned)
 }
 
 /// A number for each frame that is equal for the lines of one function, and ordered by name.

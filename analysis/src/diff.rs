@@ -37,7 +37,7 @@ pub struct DifferentKinds {
 impl fmt::Display for DifferentKinds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [before, after] =
-            self.sides.each_ref().map(|(label, kind)| format!("{label} measures {}", sentences::noun(*kind)));
+            self.sides.each_ref().map(|(label, kind)| format!("{label} measures {}", kind.noun()));
         write!(f, "{before} and {after}; compare two profiles of one kind")
     }
 }

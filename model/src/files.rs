@@ -4,11 +4,21 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+/// What [`Files::opener`] gives.
+pub type Opener<'a> = Box<dyn Fn(&str) -> io::Result<File> + Send + 'a>;
+
 /// A file system as one process sees it, with that process's rights and no more.
 pub trait Files: Send + Sync {
     /// Opens a regular file by its absolute path. Links cannot lead out of the root, and a FIFO or a
     /// device is refused without being opened.
     fn open(&self, path: &Path) -> io::Result<File>;
+
+    /// Opens the files of one folder by name, under the rules of [`Files::open`]. For many files it is
+    /// quicker, on the thread that asked for it.
+    fn opener(&self, folder: &Path) -> Opener<'_> {
+        let folder = folder.to_owned();
+        Box::new(move |name| self.open(&folder.join(name)))
+    }
 
     /// Whether there is anything at `path`, of whatever type.
     fn exists(&self, path: &Path) -> bool;

@@ -1,6 +1,4 @@
-//! What a target is, and which code is its user's.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! What a target is.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,18 +56,4 @@ pub enum HeapHabit {
     Doubling,
     /// Any amount, so that growth alone proves no leak.
     Elastic,
-}
-
-/// Where the paths of a profile lie in the codebase. It is stored in the bundle, so that another machine
-/// reaches the same finding without the source.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CodeMap {
-    /// Each recorded path that is a file of the codebase, and its path relative to the root.
-    pub files: BTreeMap<String, String>,
-    /// The executable and libraries built from the user's code. `None` when that is not known.
-    pub own_modules: Option<BTreeSet<String>>,
-    /// The executable, when it is the runtime's and not the user's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub interpreter: Option<String>,
 }

@@ -12,6 +12,7 @@ use crate::{
 /// The seven steps, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum StepName {
     /// The process, its runtime, codebase and service.
     Identify,
@@ -132,6 +133,9 @@ pub struct Investigation {
     /// The process that was investigated, unless this is a replayed file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
+    /// The server that the process runs on, by its name in the settings. `pid` and `process` are that server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     /// When the run began.
     #[schemars(with = "String")]
     pub started_at: Timestamp,
@@ -189,6 +193,8 @@ pub struct Investigation {
 impl Investigation {
     /// The name and version of this shape.
     pub const SCHEMA: &str = "monitor.investigation/1";
+    /// The service of a recording that names none. A file's name is never used: it differs from run to run.
+    pub const UNNAMED: &str = "unknown";
 
     /// The source and history of the culprit's line.
     pub fn culprit_code(&self) -> Option<&Correlation> {

@@ -113,6 +113,7 @@ pub struct EvidenceRef {
 /// The context of an occurrence: a [`RunContext`] without the service, and with `run_id` named `id`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct OccurrenceRun {
     /// The CI run.
     #[serde(skip_serializing_if = "Option::is_none")]

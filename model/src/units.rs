@@ -27,6 +27,11 @@ pub fn count_text(count: u64) -> String {
     groups.join(",")
 }
 
+/// `1 sample`, `2,871 samples`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count_text(count), if count == 1 { "" } else { "s" })
+}
+
 /// A length of time in its largest fitting unit: `2.5 s`, `40 s`, `12 min`, `3 h`, `9 days`.
 pub fn seconds_text(seconds: f64) -> String {
     match seconds {

@@ -7,6 +7,7 @@ use crate::{Code, Limitation};
 
 /// Why a window ended before its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Cut {
     /// The target is gone.
     TargetExited,

@@ -8,23 +8,13 @@ const FEW_SAMPLES: u64 = 200;
 /// A move of the whole by this factor is worth a note, even if the machine could have made it.
 const NOTICEABLE: f64 = 1.25;
 
-pub(super) fn noun(kind: ProfileKind) -> &'static str {
-    match kind {
-        ProfileKind::Heap => "memory",
-        ProfileKind::Tasks => "tasks",
-        ProfileKind::Blocked => "waiting",
-        ProfileKind::Wall => "running time",
-        _ => "CPU time",
-    }
-}
-
 fn cost_text(comparison: &Comparison, cost: f64) -> String {
     let text = comparison.cost_text(cost);
     if comparison.counts_samples() { text.replace("/s", " samples/s") } else { text }
 }
 
 pub(super) fn summary(comparison: &Comparison) -> String {
-    let (noun, cost) = (noun(comparison.kind), |cost| cost_text(comparison, cost));
+    let (noun, cost) = (comparison.kind.noun(), |cost| cost_text(comparison, cost));
     let Some(first) = comparison.changes.first() else {
         let (before, after) = (cost(comparison.before.cost), cost(comparison.after.cost));
         return match comparison.outcome {

@@ -8,6 +8,7 @@ use crate::{Cgroup, CpuUsage, MetricState, MetricStates, NetworkUsage, Partition
 
 /// Which machine it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct CompactHost {
     /// Its name.
     pub hostname: String,
@@ -26,6 +27,7 @@ pub struct CompactHost {
 
 /// Memory. Under a control group's limit, the limit is the total.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct CompactMemory {
     /// All of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,6 +56,7 @@ pub struct CompactMemory {
 
 /// The traffic to the physical disks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct CompactDiskIo {
     /// The rate of reading, in bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -67,6 +70,7 @@ pub struct CompactDiskIo {
 
 /// One process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct CompactProcess {
     /// Its pid.
     pub pid: u32,
@@ -95,6 +99,7 @@ pub struct CompactProcess {
 
 /// The processes that use most.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct CompactProcesses {
     /// How many there are.
     pub system_total: usize,
@@ -117,6 +122,7 @@ pub struct CompactProcesses {
 
 /// The compact form. It has no history, and names are cut to 64 characters and paths to 128.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct CompactSnapshot {
     /// Always 1.
     pub schema_version: u32,
