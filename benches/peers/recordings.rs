@@ -28,8 +28,11 @@ pub(crate) const FORMATS: [(&str, Writer); 9] = [
         )
     }),
     ("JVM thread dump", |stacks| {
-        let header =
-            |at| format!("\"t{at}\" #{at} nid=0x{at:x} runnable\n   java.lang.Thread.State: RUNNABLE\n");
+        let header = |at| {
+            format!(
+                "\"t{at}\" #{at} tid=0x{at:x} nid=0x{at:x} runnable\n   java.lang.Thread.State: RUNNABLE\n"
+            )
+        };
         let threads = dump("Full thread dump OpenJDK:\n\n", stacks, header, |f| {
             format!("\tat app.Main.handler{f}(Main.java:{f})\n")
         });

@@ -9,6 +9,8 @@ use flate2::write::GzEncoder;
 use crate::DecodeError;
 
 const NAME: &str = "gzip";
+/// Profiles seldom pack better than this. A bomb packs hundreds to one.
+const ORDINARY_RATIO: u64 = 64;
 
 pub(crate) fn is_packed(bytes: &[u8]) -> bool {
     bytes.starts_with(&[0x1f, 0x8b])
@@ -20,11 +22,13 @@ pub(crate) fn pack(bytes: &[u8]) -> Vec<u8> {
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory does not fail")
 }
 
-/// Past an eighth of the limit the content is measured before it is kept, so a bomb costs little memory.
+/// Content that is both large and unusually well packed is measured before it is kept, so a bomb costs
+/// little memory and an ordinary profile is unpacked once.
 pub(crate) fn unpack(packed: &[u8], limit: u64) -> Result<Vec<u8>, DecodeError> {
     let mut content = Vec::new();
-    match inflate(packed, limit / 8, &mut content) {
-        Err(DecodeError::TooLarge) => drop(content),
+    let unmeasured = (ORDINARY_RATIO * packed.len() as u64).clamp(limit / 8, limit);
+    match inflate(packed, unmeasured, &mut content) {
+        Err(DecodeError::TooLarge) if unmeasured < limit => drop(content),
         result => return result.map(|_| content),
     }
     let size = inflate(packed, limit, &mut io::sink())?;
@@ -58,9 +62,12 @@ mod tests {
 
     #[test]
     fn the_limit_is_exact_and_spans_members() {
-        let packed = [pack(&[7; 600]), pack(&[7; 400])].concat();
-        assert_eq!(unpack(&packed, 1000), Ok(vec![7; 1000]));
-        assert_eq!(unpack(&packed, 999), Err(DecodeError::TooLarge));
+        // The larger one packs well enough to be measured first.
+        for size in [1000, 1_000_000] {
+            let packed = [pack(&vec![7; size - 400]), pack(&[7; 400])].concat();
+            assert_eq!(unpack(&packed, size as u64), Ok(vec![7; size]));
+            assert_eq!(unpack(&packed, size as u64 - 1), Err(DecodeError::TooLarge));
+        }
     }
 
     #[test]

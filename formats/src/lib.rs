@@ -55,6 +55,7 @@ struct Format {
 
 /// A profile, and the format that it was read from.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Decoded {
     /// The profile. It has a weight or a task.
     pub profile: Profile,

@@ -2,6 +2,7 @@
 
 use crate::DecodeError;
 use crate::input::Input;
+use crate::json::Object;
 
 const UNPACK: &str = "unpack it and give the profile inside";
 const HEAP_PROFILE: &str = "record a sampling heap profile with `node --heap-prof`";
@@ -62,6 +63,10 @@ pub(crate) fn explain(input: &Input) -> DecodeError {
         }
         Some(Err(error)) if error.is_eof() => DecodeError::Cut { format: "JSON" },
         Some(Err(error)) => DecodeError::damaged("JSON", error),
+        None if input.text.lines().take(20).any(Object::opens) => unsupported(
+            "JSON with other lines before it",
+            "remove the comments, log lines or fences around it",
+        ),
         _ => DecodeError::Unknown,
     }
 }

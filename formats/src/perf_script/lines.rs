@@ -8,6 +8,8 @@ use crate::names::{self, is_decimal, is_hex};
 #[derive(Default)]
 pub(super) struct Header<'a> {
     pub(super) time: Option<f64>,
+    /// The events that the sample stands for.
+    pub(super) period: Option<u64>,
     pub(super) event: &'a str,
     /// The sampled frame where there is no call chain, or the event's own fields.
     pub(super) rest: &'a str,
@@ -34,17 +36,20 @@ impl<'a> Header<'a> {
 
     fn after_ids(time: Option<f64>, rest: &'a str) -> Self {
         let is_cpu = |word: &str| word.starts_with('[') && is_decimal(word.trim_matches(['[', ']']));
+        // With no time before it, a number could as well be the thread's id.
+        let period = time.and_then(|_| words(rest).next()?.0.parse().ok());
         match words(rest).find(|(word, _)| !is_decimal(word) && !is_cpu(word)) {
             Some((event, rest)) if event.ends_with(':') || event.starts_with("PERF_RECORD_") => {
-                Self { time, event: event.trim_end_matches(':'), rest }
+                Self { time, period, event: event.trim_end_matches(':'), rest }
             }
             _ => match words(rest).take(2).collect::<Vec<_>>()[..] {
-                [(period, rest), (address, _)]
-                    if is_decimal(period) && is_hex(address) && address.len() > 5 =>
+                [(count, rest), (address, _)]
+                    if is_decimal(count) && is_hex(address) && address.len() > 5 =>
                 {
-                    Self { time, event: "", rest }
+                    Self { time, period, event: "", rest }
                 }
-                _ => Self { time, event: "", rest },
+                [_] => Self { time, period, event: "", rest },
+                _ => Self { time, period: None, event: "", rest },
             },
         }
     }
@@ -69,11 +74,12 @@ pub(super) struct Call<'a> {
     pub(super) has_module: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+/// The key of a frame. What is absent is `None`, since glibc compares two `""` many times slower than text.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Place<'a> {
     symbol: &'a str,
-    pub(super) module: &'a str,
-    pub(super) source: &'a str,
+    pub(super) module: Option<&'a str>,
+    pub(super) source: Option<&'a str>,
 }
 
 impl<'a> Call<'a> {
@@ -81,8 +87,8 @@ impl<'a> Call<'a> {
         let (address, rest) = words(line).next().filter(|(address, _)| is_hex(address))?;
         let split = names::split_parenthesised(rest.trim());
         let (symbol, module) = split.unwrap_or((rest.trim(), ""));
-        let module = if matches!(module, "inlined" | "[unknown]") { "" } else { module };
-        let place = Place { symbol: names::without_offset(symbol), module, source: "" };
+        let module = Some(module).filter(|module| !matches!(*module, "" | "inlined" | "[unknown]"));
+        let place = Place { symbol: names::without_offset(symbol), module, source: None };
         Some(Self { address, place, has_module: split.is_some() })
     }
 }
@@ -90,7 +96,8 @@ impl<'a> Call<'a> {
 impl Place<'_> {
     /// A source line reads `spin.cc:2`, `spin.cc:2 (inlined)`, `??:0` or `libc.so.6[2724a]`.
     pub(super) fn to_frame(self) -> Frame {
-        let source = names::split_parenthesised(self.source).map_or(self.source, |(source, _)| source);
+        let source = self.source.unwrap_or_default();
+        let source = names::split_parenthesised(source).map_or(source, |(source, _)| source);
         let (file, line) =
             names::split_location(source).filter(|(file, _)| *file != "??").unwrap_or_default();
         Frame {
@@ -98,7 +105,7 @@ impl Place<'_> {
             file: names::file(file),
             line,
             declared_line: None,
-            module: names::verbatim(self.module.trim_end_matches(" (deleted)")),
+            module: self.module.and_then(|module| names::verbatim(module.trim_end_matches(" (deleted)"))),
         }
     }
 }

@@ -18,20 +18,12 @@ pub(super) struct Locations {
     /// Outermost first within a location.
     frames: Vec<FrameId>,
     frames_left: usize,
-    /// The callee last seen under each node. Most frames repeat it, and a stack's nodes lie side by
-    /// side here, where the builder's hash table would miss the cache for each.
-    last_callees: Vec<Option<(FrameId, NodeId)>>,
 }
 
 impl Locations {
     pub(super) fn new(mut spans: Vec<(u64, Range<usize>)>, frames: Vec<FrameId>, file_size: usize) -> Self {
         spans.sort_by_key(|(id, _)| *id);
-        Self {
-            spans,
-            frames,
-            frames_left: file_size.saturating_mul(MAX_FRAMES_PER_BYTE),
-            last_callees: Vec::new(),
-        }
+        Self { spans, frames, frames_left: file_size.saturating_mul(MAX_FRAMES_PER_BYTE) }
     }
 
     /// The stack of these locations, given innermost first.
@@ -42,9 +34,7 @@ impl Locations {
             let left = self.frames_left.checked_sub(span.len());
             self.frames_left =
                 left.ok_or_else(|| damaged("its stacks inline more calls than any program does"))?;
-            for index in span {
-                stack = self.callee(stack, self.frames[index], builder);
-            }
+            stack = self.frames[span].iter().fold(stack, |caller, frame| builder.child(caller, *frame));
             if builder.node_count() > MAX_NODES {
                 return Err(DecodeError::TooLarge);
             }
@@ -57,16 +47,5 @@ impl Locations {
         let in_place = self.spans.get((id as usize).wrapping_sub(1)).filter(|(found, _)| *found == id);
         let searched = || self.spans.get(self.spans.binary_search_by_key(&id, |(id, _)| *id).ok()?);
         in_place.or_else(searched).map(|(_, span)| span.clone())
-    }
-
-    fn callee(&mut self, caller: NodeId, frame: FrameId, builder: &mut ProfileBuilder) -> NodeId {
-        let slot = caller.index().map_or(0, |index| index + 1);
-        if slot >= self.last_callees.len() {
-            self.last_callees.resize(slot + 1, None);
-        }
-        match &mut self.last_callees[slot] {
-            Some((last, callee)) if *last == frame => *callee,
-            last => last.insert((frame, builder.child(caller, frame))).1,
-        }
     }
 }

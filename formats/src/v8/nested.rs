@@ -47,7 +47,16 @@ fn read_member(rest: &mut &str, node: &mut RawNode) -> serde_json::Result<()> {
         .strip_prefix(':')
         .map(str::trim_start)
         .ok_or_else(|| serde_json::Error::custom("text among its children"))?;
-    match key.as_str() {
+    read_value(&key, rest, node).map_err(|error| {
+        // The position counts from the value, not from the start of the file.
+        let text = error.to_string();
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        Error::custom(format_args!("a bad `{key}`: {cause}"))
+    })
+}
+
+fn read_value(key: &str, rest: &mut &str, node: &mut RawNode) -> serde_json::Result<()> {
+    match key {
         "children" if rest.starts_with('[') => *rest = &rest[1..],
         "id" => node.id = value(rest)?,
         "callFrame" => node.call_frame = value(rest)?,

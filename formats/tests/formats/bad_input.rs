@@ -11,7 +11,7 @@ const DEPTH: usize = 30_000;
 
 #[test]
 fn a_refusal_names_the_cause_or_the_remedy() {
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 17] = [
         (b"", "empty"),
         (b"\xef\xbb\xbf \r\n", "empty"),
         (&gzip(b""), "empty"),
@@ -20,6 +20,9 @@ fn a_refusal_names_the_cause_or_the_remedy() {
         (b"FLR\0\0\x02\0\x01", "Flight Recorder"),
         (br#"{"snapshot":{"meta":{}},"nodes":[1,2]}"#, "heap snapshot"),
         (br#"{"name":"shop"}"#, "not a profile"),
+        (b"```json\n{\"head\":{\"selfSize\":1}}\n```\n", "JSON with other lines before it"),
+        (b"// saved today\n{\n\"head\":{\"selfSize\":1}}\n", "JSON with other lines before it"),
+        (br#"{"head":{"selfSize":null}}"#, "a bad `selfSize`: invalid type: null, expected f64; copy"),
         (b"Dear reader,\nsee page 3\n", "not a profile"),
         (b"goroutine profile: total 0\n", "no samples"),
         (b"a;b 0\n", "no samples"),

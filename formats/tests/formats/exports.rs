@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Duration;
 
-use monitor_formats::{decode, folded, pprof, speedscope};
+use monitor_formats::{DecodeError, decode, folded, pprof, speedscope};
 use monitor_model::{Frame, NodeId, Profile, ProfileBuilder, ProfileKind, Task, Unit};
 use proptest::collection::vec;
 use proptest::option;
@@ -139,10 +139,22 @@ fn collapsed_stacks_keep_files_and_lines() {
 }
 
 #[test]
+fn version_1_of_the_speedscope_export_is_read_and_a_later_one_is_refused() {
+    let text = include_str!("../recorded/stored-v1.speedscope.json");
+    let stored = read(text);
+    assert_eq!(listed(&stored), ["main@a.go:7;wait 40"]);
+    assert_eq!(facts(&stored), (ProfileKind::Tasks, Unit::Count, Some(Duration::from_millis(2500)), 3));
+    let main = &stored.frames()[0];
+    assert_eq!((main.declared_line, main.module.as_deref()), (Some(5), Some("/srv/app")));
+
+    let later = text.replace("\"version\":1", "\"version\":2");
+    assert_eq!(decode(later.as_bytes()), Err(DecodeError::Newer { version: 2 }));
+}
+
+#[test]
 fn go_tool_pprof_reads_the_export_with_the_same_shares() {
-    if Command::new("go").arg("version").output().is_err() {
-        assert!(std::env::var_os("CI").is_none(), "go is not on PATH");
-        return eprintln!("skipped: go is not on PATH");
+    if !monitor_test_servers::installed(&["go"]) {
+        return;
     }
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("export.pb.gz");

@@ -55,6 +55,24 @@ fn perf_samples_need_no_call_chain_and_its_other_records_do_not_count() {
 }
 
 #[test]
+fn a_perf_sample_weighs_its_period_where_all_have_one() {
+    let chains = |headers: [&str; 2]| {
+        let sample = |header, name| format!("shop 7 {header}\n\t            1169 {name} (/shop)\n\n");
+        sample(headers[0], "start").repeat(3) + &sample(headers[1], "total")
+    };
+    for headers in [["5.1: 10 cycles:", "5.2: 130 cycles:"], ["[001] 5.1: 10", "[001] 5.2: 130"]] {
+        let profile = read(chains(headers));
+        assert_eq!(
+            (listed(&profile), profile.samples()),
+            (vec!["start 0.75".into(), "total 3.25".into()], 4)
+        );
+    }
+    for headers in [["5.1: cycles:", "5.2: 130 cycles:"], ["10 cycles:", "130 cycles:"]] {
+        assert_eq!(listed(&read(chains(headers))), ["start 3", "total 1"]);
+    }
+}
+
+#[test]
 fn perf_fields_can_be_left_out() {
     for text in [
         "shop \n\t            1169 total\n\t           2724a main\n\n",

@@ -1,4 +1,4 @@
-//! The formats that are only read: the same stacks, written in each, keep their weights.
+//! The same stacks, written as each profiler would, keep their weights. `exports.rs` has pprof.
 
 use std::collections::BTreeMap;
 
@@ -99,11 +99,26 @@ fn cpuprofile(stacks: &Stacks) -> String {
     json!({"nodes": nodes, "startTime": 0, "endTime": samples.len() * 1000, "samples": samples}).to_string()
 }
 
-fn shares(stacks: impl Iterator<Item = (Vec<String>, f64)>) -> BTreeMap<Vec<String>, f64> {
+fn folded(stacks: &Stacks) -> String {
+    stacks.iter().map(|(names, count)| format!("{} {count}\n", names.join(";"))).collect()
+}
+
+fn speedscope_events(stacks: &Stacks) -> String {
+    let (mut frames, mut events, mut now) = (Vec::new(), Vec::new(), 0);
+    for (names, nanoseconds) in stacks {
+        let indexes = frames.len()..frames.len() + names.len();
+        frames.extend(names.iter().map(|name| json!({"name": name})));
+        events.extend(indexes.clone().map(|frame| json!({"type": "O", "at": now, "frame": frame})));
+        now += nanoseconds;
+        events.extend(indexes.rev().map(|frame| json!({"type": "C", "at": now, "frame": frame})));
+    }
+    let recording = json!({"type": "evented", "unit": "nanoseconds", "endValue": now, "events": events});
+    json!({"shared": {"frames": frames}, "profiles": [recording]}).to_string()
+}
+
+fn added_up(stacks: impl Iterator<Item = (Vec<String>, f64)>) -> BTreeMap<Vec<String>, f64> {
     let mut weights = BTreeMap::new();
     stacks.for_each(|(names, weight)| *weights.entry(names).or_default() += weight);
-    let total: f64 = weights.values().sum();
-    weights.values_mut().for_each(|weight| *weight /= total);
     weights
 }
 
@@ -111,8 +126,8 @@ proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn every_stack_keeps_its_share_in_every_format(stacks in vec((vec("app\\.f[a-c]", 1..5), 1..9u32), 1..8)) {
-        let expected = shares(stacks.iter().map(|(names, count)| (names.clone(), f64::from(*count))));
+    fn every_stack_keeps_its_weight_in_every_format(stacks in vec((vec("app\\.f[a-c]", 1..5), 1..9u32), 1..8)) {
+        let expected = added_up(stacks.iter().map(|(names, count)| (names.clone(), f64::from(*count))));
         for (format, text) in [
             ("perf-script", perf_script(&stacks)),
             ("goroutine-dump", goroutine_groups(&stacks)),
@@ -121,19 +136,18 @@ proptest! {
             ("macos-sample", macos_sample(&stacks)),
             ("heapprofile", heapprofile(&stacks)),
             ("cpuprofile", cpuprofile(&stacks)),
+            ("folded", folded(&stacks)),
+            ("speedscope", speedscope_events(&stacks)),
         ] {
             let decoded = decode(text.as_bytes()).unwrap();
             prop_assert_eq!(decoded.format, format);
             let profile = decoded.profile;
-            let found = shares(profile.stacks().map(|(stack, weight)| {
+            let found = added_up(profile.stacks().map(|(stack, weight)| {
                 let mut names: Vec<_> = profile.frames_of(stack).map(|id| profile.frame(id).function.to_string()).collect();
                 names.reverse();
                 (names, weight)
             }));
-            prop_assert!(found.keys().eq(expected.keys()), "{}: {:?}", format, found);
-            for (names, share) in &found {
-                prop_assert!((share - expected[names]).abs() < 1e-9, "{}: {:?}", format, found);
-            }
+            prop_assert_eq!(&found, &expected, "{}", format);
         }
     }
 }
