@@ -17,6 +17,7 @@ use crate::{Refusal, Settings, SettingsError, SettingsFile};
 
 /// Who asks for a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Editor {
     /// A person, who may change any key.
     User,
@@ -37,6 +38,7 @@ pub struct Changed {
 
 /// One key's change.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Change {
     /// Its value before, null if it had none.
     pub from: Value,

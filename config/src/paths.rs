@@ -32,7 +32,7 @@ impl Paths {
     }
 
     /// The settings file.
-    pub fn settings(&self) -> Result<PathBuf, NoHome> {
+    pub(crate) fn settings(&self) -> Result<PathBuf, NoHome> {
         Ok(self.config.clone()?.join("config.toml"))
     }
 

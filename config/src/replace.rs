@@ -33,8 +33,7 @@ impl Held {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         // The file itself cannot carry the lock, because each change replaces it.
         let lock_path = folder.join(format!(".{}.lock", name.display()));
-        let lock = OpenOptions::new().append(true).create(true).mode(0o600).open(lock_path)?;
-        give_to_owner(&lock, &file);
+        let lock = open_lock(&lock_path, &file)?;
         let wait = Window::of(PATIENCE);
         loop {
             match lock.try_lock() {
@@ -58,6 +57,17 @@ impl Held {
         // The change has been made, whether or not this file system can sync a folder.
         let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
         Ok(())
+    }
+}
+
+/// Only a lock that is made here changes owner: one that is there already could be a link to any file.
+fn open_lock(path: &Path, settings: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    // Opening a FIFO for writing alone would wait for a reader.
+    options.read(true).write(true).mode(0o600);
+    match options.clone().create_new(true).open(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => options.open(path),
+        made => made.inspect(|lock| give_to_owner(lock, settings)),
     }
 }
 

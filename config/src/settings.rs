@@ -98,17 +98,17 @@ impl Default for Retention {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Display {
-    /// One of [`Display::THEMES`].
+    /// `auto`, `dark` or `light`.
     pub theme: &'static str,
-    /// One of [`Display::LAYOUTS`].
+    /// `dashboard`, `vertical`, `horizontal` or `minimal`.
     pub layout: &'static str,
 }
 
 impl Display {
     /// The themes. The first is the default.
-    pub const THEMES: &[&str] = &["auto", "dark", "light"];
+    pub(crate) const THEMES: &[&str] = &["auto", "dark", "light"];
     /// The layouts. The first is the default.
-    pub const LAYOUTS: &[&str] = &["dashboard", "vertical", "horizontal", "minimal"];
+    pub(crate) const LAYOUTS: &[&str] = &["dashboard", "vertical", "horizontal", "minimal"];
 }
 
 impl Default for Display {
@@ -157,7 +157,7 @@ pub struct Server {
 
 impl Server {
     /// The server that a table with no keys describes.
-    pub fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         Self { host: name.into(), user: None, port: None, key: None, bin: "monitor".into(), local: false }
     }
 }

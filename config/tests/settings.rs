@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::Path;
 
 use monitor_config::{Editor, Refusal, Settings, SettingsError, SettingsFile};
@@ -205,4 +205,23 @@ fn changes_made_at_once_are_all_kept() {
         }
     });
     assert_eq!(file.read().unwrap().servers.len(), 12);
+}
+
+#[test]
+fn a_change_by_root_gives_away_nothing_but_the_settings() {
+    let (folder, file) = holding("");
+    let (other, lock) = (folder.path().join("other"), folder.path().join(".config.toml.lock"));
+    if chown(file.path().unwrap(), Some(4242), None).is_err() {
+        return eprintln!("skipped: only root can change a file's owner");
+    }
+    let change = || file.change(&[("thresholds.cpu", json!(9))], Editor::User).unwrap();
+    let owner = |path: &Path| path.metadata().unwrap().uid();
+    change();
+    assert_eq!([owner(file.path().unwrap()), owner(&lock)], [4242; 2]);
+
+    fs::write(&other, "").unwrap();
+    fs::remove_file(&lock).unwrap();
+    symlink(&other, &lock).unwrap();
+    change();
+    assert_eq!(owner(&other), owner(folder.path()));
 }
