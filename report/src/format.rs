@@ -6,10 +6,11 @@ use std::str::FromStr;
 use monitor_formats::{MAX_PROFILE_BYTES, folded, pprof, speedscope};
 use monitor_model::{Dossier, Frame, Profile};
 
-use crate::Error;
+use crate::{Error, flame, html, json, markdown};
 
 /// What a report can be written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
     /// One page that loads nothing.
     Html,
@@ -81,15 +82,15 @@ impl FromStr for Format {
 /// A report in any format.
 pub fn render(dossier: &Dossier, format: Format) -> Result<Vec<u8>, Error> {
     Ok(match format {
-        Format::Html => crate::html(dossier)?.into_bytes(),
-        Format::Markdown => crate::markdown(dossier).into_bytes(),
-        Format::Svg => crate::svg(dossier)?.into_bytes(),
-        Format::Json => crate::json(dossier)?.into_bytes(),
+        Format::Html => html::html(dossier)?.into_bytes(),
+        Format::Markdown => markdown::markdown(dossier).into_bytes(),
+        Format::Svg => flame::svg(dossier)?.into_bytes(),
+        Format::Json => json::json(dossier)?.into_bytes(),
         Format::Pprof => pprof::encode(exportable(dossier, format)?),
         Format::Folded => folded::encode(exportable(dossier, format)?),
         Format::Speedscope => {
             let json = speedscope::encode(exportable(dossier, format)?);
-            crate::json::inert(&String::from_utf8_lossy(&json)).into_bytes()
+            json::inert(&String::from_utf8_lossy(&json)).into_bytes()
         }
     })
 }

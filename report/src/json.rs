@@ -18,7 +18,7 @@ struct Report<'a> {
 }
 
 /// The investigation's JSON, with `measurements` and `history` added where they are known.
-pub fn json(dossier: &Dossier) -> Result<String, Error> {
+pub(crate) fn json(dossier: &Dossier) -> Result<String, Error> {
     let report = Report {
         investigation: &dossier.investigation,
         measurements: dossier.measurements.as_ref(),

@@ -21,8 +21,6 @@ pub mod terminal;
 mod wording;
 
 pub use error::Error;
-pub use flame::svg;
 pub use format::{Format, render};
-pub use html::{comparison_html, html};
-pub use json::json;
-pub use markdown::{comparison_markdown, markdown};
+pub use html::comparison_html;
+pub use markdown::comparison_markdown;

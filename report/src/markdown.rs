@@ -2,9 +2,7 @@
 
 use std::fmt::Write;
 
-use monitor_model::{
-    Comparison, Correlation, Dossier, Finding, Investigation, bytes_text, clip, count_text, printable,
-};
+use monitor_model::{Comparison, Dossier, Finding, Investigation, bytes_text, clip, count_text, printable};
 
 use crate::wording;
 
@@ -13,7 +11,7 @@ const LONGEST_CODE: usize = 200;
 const ROWS: usize = 50;
 
 /// The finding, the source, and the proof.
-pub fn markdown(dossier: &Dossier) -> String {
+pub(crate) fn markdown(dossier: &Dossier) -> String {
     let (run, finding) = (&dossier.investigation, &dossier.investigation.finding);
     let mut page = Page::default();
     page.block(&format!("## {}", text(&wording::what(finding.symptom, &run.service))));
@@ -25,9 +23,7 @@ pub fn markdown(dossier: &Dossier) -> String {
         (text(&wording::recurrence(run, wording::date)), finding.confidence.as_str());
     page.block(&format!("{place} · {recurrence} · {confidence} confidence"));
     page.block(&text(&finding.summary));
-    if let Some(code) = run.culprit_code() {
-        source(&mut page, code, wording::guilty_line(run));
-    }
+    source(&mut page, run);
     reasons(&mut page, finding);
     proof(&mut page, dossier);
     verdict(&mut page, run);
@@ -61,9 +57,9 @@ pub fn comparison_markdown(comparison: &Comparison) -> String {
     page.0
 }
 
-fn source(page: &mut Page, code: &Correlation, guilty: Option<u32>) {
-    let mut listing = String::new();
-    for (number, line, weight) in wording::source_lines(code) {
+fn source(page: &mut Page, run: &Investigation) {
+    let (mut listing, guilty) = (String::new(), wording::guilty_line(run));
+    for (number, line, weight) in wording::source_lines(run) {
         let (mark, share) = (if guilty == Some(number) { '▶' } else { ' ' }, weight.map(wording::share));
         let line =
             format!("{mark} {:>6} {number:>5} │ {}", share.unwrap_or_default(), clip(&line, LONGEST_CODE));
@@ -73,7 +69,7 @@ fn source(page: &mut Page, code: &Correlation, guilty: Option<u32>) {
         let fence = fence(&listing, 3);
         page.block(&format!("{fence}text\n{listing}{fence}"));
     }
-    if let Some(change) = wording::last_change(code, wording::date) {
+    if let Some(change) = run.culprit_code().and_then(|code| wording::last_change(code, wording::date)) {
         page.block(&format!("**Last change:** {}", text(&change)));
     }
 }

@@ -44,7 +44,7 @@ pub(super) fn header(run: &Investigation) -> Markup {
 
 pub(super) fn source(run: &Investigation) -> Markup {
     let Some(code) = run.culprit_code() else { return html! {} };
-    let (lines, guilty) = (wording::source_lines(code), wording::guilty_line(run));
+    let (lines, guilty) = (wording::source_lines(run), wording::guilty_line(run));
     let change = wording::last_change(code, wording::date);
     html! {
         @if !lines.is_empty() || change.is_some() {

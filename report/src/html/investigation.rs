@@ -1,7 +1,7 @@
 //! The page of one run.
 
 use maud::{Markup, html};
-use monitor_model::{Dossier, Investigation, IssueHistory, bytes_text, count_text};
+use monitor_model::{Dossier, Investigation, IssueHistory, bytes_text, count_text, counted};
 
 use super::flame_graph::flame_graph;
 use super::{charts, finding, instruction, list, page, text};
@@ -11,7 +11,7 @@ use crate::{Error, wording};
 const SIGHTINGS: usize = 8;
 
 /// The finding, its flame graph, source, metrics and history, and the proof.
-pub fn html(dossier: &Dossier) -> Result<String, Error> {
+pub(crate) fn html(dossier: &Dossier) -> Result<String, Error> {
     let run = &dossier.investigation;
     let legend =
         [(Role::Culprit, "culprit"), (Role::Own, "your code"), (Role::Other, "libraries and runtime")];
@@ -21,8 +21,8 @@ pub fn html(dossier: &Dossier) -> Result<String, Error> {
         (finding::header(run))
         .columns.code { (finding::source(run)) (finding::call_path(&run.finding)) }
         @if let Some((drawing, profile)) = flame::of_dossier(dossier)?.zip(dossier.profile.as_ref()) {
-            @let samples = wording::counted(profile.samples(), "sample");
-            (flame_graph("Flame graph", &format!("{}, {samples}", wording::cost_noun(profile.kind)), &drawing, legend))
+            @let samples = counted(profile.samples(), "sample");
+            (flame_graph("Flame graph", &format!("{}, {samples}", profile.kind.noun()), &drawing, legend))
         }
         .columns { (finding::reasons(&run.finding)) }
         @if let Some(measurements) = &dossier.measurements { (charts::metrics(measurements)) }

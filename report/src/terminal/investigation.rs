@@ -1,16 +1,21 @@
 //! The view of one run.
 
-use monitor_model::{Correlation, Finding, Investigation, Novelty, StepStatus, Suspect, Symptom, Verdict};
+use jiff::SignedDuration;
+use monitor_model::{Finding, Investigation, Novelty, StepStatus, Suspect, Symptom, Verdict};
 
 use super::Terminal;
 use super::page::{BAD, BOLD, DIM, GOOD, PLACE, PLAIN, Page, WARN, fit, fit_place, width_of};
 use crate::wording;
 
+/// An older run is being read again, and must not pass for the present.
+const STALE: SignedDuration = SignedDuration::from_mins(10);
+
 impl Terminal {
     /// A run. Its first three lines say what is wrong, where, and whether it has happened before.
     pub fn investigation(&self, run: &Investigation) -> String {
         let (mut page, finding) = (self.page(), &run.finding);
-        let pid = run.pid.map(|pid| format!("pid {pid}, ")).unwrap_or_default();
+        let server = run.server.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        let pid = run.pid.map(|pid| format!("pid {pid}{server}, ")).unwrap_or_default();
         let aside = format!("{pid}{} confidence", finding.confidence.as_str());
         what_and_where(&mut page, finding.symptom, &run.service, &aside, finding.culprit.as_ref());
         let style = if run.novelty == Some(Novelty::Regressed) { WARN } else { PLAIN };
@@ -19,9 +24,7 @@ impl Terminal {
         page.gap();
         page.paragraph(&[], PLAIN, &finding.summary);
         page.gap();
-        if let Some(code) = run.culprit_code() {
-            source(&mut page, code, wording::guilty_line(run));
-        }
+        source(&mut page, run);
         call_path(&mut page, finding);
         let commit = run
             .culprit_code()
@@ -29,9 +32,17 @@ impl Terminal {
         page.list("Commit", commit.as_slice());
         reasons(&mut page, finding);
         page.gap();
+        page.list("Server", run.server.as_slice());
+        if self.now.timestamp().duration_since(run.started_at) > STALE {
+            let (when, ago) =
+                (wording::local(&self.now, run.started_at), wording::ago(&self.now, run.started_at));
+            page.field("Captured", PLAIN, &format!("{when}, {ago}"));
+        }
         page.list("Touched", &run.touched);
         page.list("Bundle", run.stash.as_ref().map(|stash| stash.uri.clone()).as_slice());
         page.list("Issue", run.issue.as_ref().map(|issue| issue.id.clone()).as_slice());
+        let command = run.stash.as_ref().map(|stash| format!("monitor report {} --open", stash.registry_id));
+        page.list("Page", command.as_slice());
         steps(&mut page, run);
         page.finish()
     }
@@ -64,8 +75,8 @@ pub(super) fn what_and_where(
     page.line(&[(PLAIN, "  in "), (BOLD, &func), (PLAIN, at), (PLACE.bold(), &location)]);
 }
 
-fn source(page: &mut Page, code: &Correlation, guilty: Option<u32>) {
-    let lines = wording::source_lines(code);
+fn source(page: &mut Page, run: &Investigation) {
+    let (lines, guilty) = (wording::source_lines(run), wording::guilty_line(run));
     let digits = lines.iter().map(|(number, ..)| number.to_string().len()).max().unwrap_or(0);
     for (number, text, weight) in lines {
         let (mark, share_style, style) = match weight {

@@ -3,7 +3,7 @@
 use anstyle::Style;
 use monitor_model::{
     Bucket, INCIDENT_URI_PREFIX, Issue, IssueDetail, IssueHistory, IssuePage, IssueStatus, Occurrence,
-    Sighting, count_text, seconds_text,
+    Sighting, count_text, counted, seconds_text,
 };
 
 use super::investigation::{call_path, reasons, what_and_where};
@@ -54,9 +54,9 @@ impl Terminal {
         page.gap();
         let shown = match found.truncated {
             true => {
-                format!("{} of {}; --limit shows more.", rows.len(), wording::counted(found.total, "issue"))
+                format!("{} of {}; --limit shows more.", rows.len(), counted(found.total, "issue"))
             }
-            false => format!("{}.", wording::counted(found.total, "issue")),
+            false => format!("{}.", counted(found.total, "issue")),
         };
         page.paragraph(&[], DIM, &format!("{shown} Read one with `monitor issues show ISSUE`."));
         page.finish()
@@ -81,7 +81,7 @@ impl Terminal {
         page.field("Issue", PLAIN, &issue.id);
         page.field("Project", PLAIN, &issue.project);
         if let Some(lease) = &detail.lease {
-            let until = lease.expires.to_zoned_datetime(self.now.time_zone().clone()).strftime("%F %H:%M");
+            let until = wording::local(&self.now, lease.expires);
             page.field(
                 "Lease",
                 WARN,
@@ -92,7 +92,7 @@ impl Terminal {
         let resolved = issue.resolved_at.map(|then| wording::ago(&self.now, then));
         page.list("Resolved", resolved.as_slice());
         if issue.reopened_count > 0 {
-            page.field("Reopened", PLAIN, &wording::counted(issue.reopened_count, "time"));
+            page.field("Reopened", PLAIN, &counted(issue.reopened_count, "time"));
         }
         if let Some(span) = span(history) {
             let bars = sparkline(&history.buckets, page.field_width().saturating_sub(span.len() + 2));
@@ -114,9 +114,8 @@ impl Terminal {
                 None if seen.evidence.is_empty() => "none",
                 None => "expired",
             };
-            let when = seen.observed_at.to_zoned_datetime(self.now.time_zone().clone());
             vec![
-                when.strftime("%F %H:%M").to_string(),
+                wording::local(&self.now, seen.observed_at),
                 label(&seen.release),
                 label(&seen.host),
                 evidence.into(),

@@ -51,6 +51,11 @@ pub(super) fn fit_place(func: &str, location: &str, width: usize) -> (String, St
     (fit(func, width.saturating_sub(location.width())), location)
 }
 
+/// A label that is too long still ends in a space.
+fn padded(label: &str) -> String {
+    format!("{label:0$} ", LABEL - 1)
+}
+
 pub(super) struct Page {
     pub(super) width: usize,
     text: String,
@@ -98,12 +103,12 @@ impl Page {
 
     /// One line beside a label, which may be empty.
     pub(super) fn labelled(&mut self, label: &str, spans: &[(Style, &str)]) {
-        self.line(&[&[(DIM, format!("{label:LABEL$}").as_str())], spans].concat());
+        self.line(&[&[(DIM, padded(label).as_str())], spans].concat());
     }
 
     /// Wrapped text beside a label, which may be empty.
     pub(super) fn field(&mut self, label: &str, style: Style, text: &str) {
-        self.paragraph(&[(DIM, &format!("{label:LABEL$}"))], style, text);
+        self.paragraph(&[(DIM, &padded(label))], style, text);
     }
 
     /// Items beside one label, with bullets when there are several.
@@ -111,7 +116,7 @@ impl Page {
         let bullet = if items.len() > 1 { "- " } else { "" };
         for (index, item) in items.iter().enumerate() {
             let label = if index == 0 { label } else { "" };
-            self.paragraph(&[(DIM, &format!("{label:LABEL$}{bullet}"))], PLAIN, item);
+            self.paragraph(&[(DIM, &(padded(label) + bullet))], PLAIN, item);
         }
     }
 

@@ -1,12 +1,13 @@
 //! The pages in a real browser.
 
 use monitor_model::printable;
-use monitor_report::{comparison_html, html, svg};
+use monitor_report::comparison_html;
 use serde_json::{Value, json};
 
 use crate::chromium::Chromium;
 use crate::hostile::{NAME, hostile};
 use crate::incident::{dossier, fix_of};
+use crate::rendered::{html, svg};
 
 const NONE: [Value; 0] = [];
 
@@ -25,7 +26,7 @@ fn text(browser: &mut Chromium, selector: &str) -> Value {
 #[test]
 fn the_flame_graph_zooms_and_searches_by_mouse_and_keyboard() {
     let Some(mut browser) = Chromium::start() else { return };
-    browser.open("report.html", &html(&dossier()).unwrap());
+    browser.open("report.html", &html(&dossier()));
     assert_eq!(width(&mut browser, "culprit"), 70);
     browser.click("g.culprit rect");
     assert_eq!(width(&mut browser, "culprit"), 100);
@@ -54,7 +55,7 @@ fn the_flame_graph_zooms_and_searches_by_mouse_and_keyboard() {
     assert_eq!(width(&mut browser, "fell"), 100);
     assert_eq!(browser.complaints(), NONE);
 
-    browser.open("flame.svg", &svg(&dossier()).unwrap());
+    browser.open("flame.svg", &svg(&dossier()));
     browser.evaluate("new Promise((done) => setTimeout(done))");
     browser.click("g.culprit rect");
     assert_eq!(width(&mut browser, "culprit"), 100);
@@ -66,7 +67,7 @@ fn a_hostile_page_is_text_that_fits_a_phone_in_light_and_dark() {
     let Some(mut browser) = Chromium::start() else { return };
     let phone = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true});
     browser.call("Emulation.setDeviceMetricsOverride", phone);
-    browser.open("report.html", &html(&hostile()).unwrap());
+    browser.open("report.html", &html(&hostile()));
     assert_eq!(text(&mut browser, ".where .func"), *printable(NAME));
     assert_eq!(
         browser.evaluate("[document.images.length, document.documentElement.scrollWidth]"),
@@ -83,7 +84,7 @@ fn a_hostile_page_is_text_that_fits_a_phone_in_light_and_dark() {
     assert_eq!(browser.complaints(), NONE);
 
     // Were a script to slip in, the policy would stop it, and that would be heard.
-    let injected = html(&dossier()).unwrap().replace("<main>", "<main><script>window.ran = true</script>");
+    let injected = html(&dossier()).replace("<main>", "<main><script>window.ran = true</script>");
     browser.open("injected.html", &injected);
     assert_eq!((browser.evaluate("window.ran"), browser.complaints().len()), (Value::Null, 1));
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use insta::assert_snapshot;
 use monitor_model::{Dossier, Investigation, Profile};
-use monitor_report::{Error, Format, comparison_markdown, json, markdown, render, svg};
+use monitor_report::{Error, Format, comparison_markdown, render};
 
 use crate::incident::{dossier, fix_of};
+use crate::rendered::{json, markdown, svg};
 
 #[test]
 fn markdown_reads_as_recorded() {
@@ -16,7 +17,7 @@ fn markdown_reads_as_recorded() {
 
 #[test]
 fn json_is_the_investigation_and_its_history() {
-    let (dossier, text) = (dossier(), json(&dossier()).unwrap());
+    let (dossier, text) = (dossier(), json(&dossier()));
     assert_eq!(serde_json::from_str::<Investigation>(&text).unwrap(), dossier.investigation);
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&text).unwrap()["history"]["hosts"][0]["name"],
@@ -43,7 +44,7 @@ fn every_export_replays_to_the_same_weights() {
 
 #[test]
 fn the_flame_graph_merges_a_functions_lines_and_marks_the_culprit() {
-    let svg = svg(&dossier()).unwrap();
+    let svg = svg(&dossier());
     let culprit = r#"<g class="culprit"><title>renderCatalog · src/catalog.js (2.10 s, 70.0%)</title>"#;
     assert!(svg.contains(culprit) && svg.matches(r#"class="culprit""#).count() == 1);
     assert!(

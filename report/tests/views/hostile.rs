@@ -1,10 +1,11 @@
 //! What the target calls its functions and files stays text.
 
 use monitor_model::{Dossier, printable};
-use monitor_report::{Format, comparison_html, comparison_markdown, html, markdown, render, svg};
+use monitor_report::{Format, comparison_html, comparison_markdown, render};
 use pulldown_cmark::{Event, Options, Parser};
 
 use crate::incident::{dossier, dossier_with, fix_of};
+use crate::rendered::{html, markdown, svg};
 use crate::terminal::{plain, views};
 
 pub(crate) const NAME: &str =
@@ -64,7 +65,7 @@ fn html_gains_no_tag() {
         let (comparison, [before, after]) = fix_of(name);
         comparison_html(&comparison, &before, &after).unwrap()
     };
-    for [ordinary, hostile] in [[dossier(), hostile()].map(|it| html(&it).unwrap()), ["f", NAME].map(diff)] {
+    for [ordinary, hostile] in [[dossier(), hostile()].map(|it| html(&it)), ["f", NAME].map(diff)] {
         assert_eq!(hostile.matches('<').count(), ordinary.matches('<').count());
         assert!(hostile.contains("&lt;/script&gt;") && !hostile.contains("]]>"));
     }
@@ -73,7 +74,7 @@ fn html_gains_no_tag() {
 #[test]
 fn svg_is_well_formed_and_has_the_whole_name() {
     let name = format!("{NAME}\u{ffff}");
-    let svg = svg(&dossier_with(|_| name.clone())).unwrap();
+    let svg = svg(&dossier_with(|_| name.clone()));
     let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
     let document = roxmltree::Document::parse_with_options(&svg, options).unwrap();
     let mut titles = document.descendants().filter(|node| node.has_tag_name("title"));

@@ -6,5 +6,6 @@ mod chromium;
 mod documents;
 mod hostile;
 mod incident;
+mod rendered;
 mod size;
 mod terminal;

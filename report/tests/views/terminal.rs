@@ -1,8 +1,9 @@
 //! What a terminal shows.
 
 use insta::assert_snapshot;
+use jiff::SignedDuration;
 use jiff::tz::TimeZone;
-use monitor_model::{Dossier, IssuePage, Novelty, StepStatus, Symptom, Verdict};
+use monitor_model::{Dossier, Investigation, IssuePage, Novelty, Precision, StepStatus, Symptom, Verdict};
 use monitor_report::terminal::{Column, Terminal};
 use unicode_width::UnicodeWidthStr;
 
@@ -62,6 +63,30 @@ fn a_run_that_saw_nothing_says_why() {
     (run.issue, run.stash, run.steps[0].status) = (None, None, StepStatus::Failed);
     assert_eq!(run.finding.symptom, Symptom::Unknown);
     assert_snapshot!("unobserved", plain(&terminal(80).investigation(&run)));
+}
+
+#[test]
+fn an_old_recording_without_a_service_or_lines_says_what_it_knows() {
+    let mut run = dossier().investigation;
+    run.service = Investigation::UNNAMED.into();
+    run.started_at -= SignedDuration::from_hours(72);
+    let culprit = run.finding.culprit.as_mut().unwrap();
+    (culprit.precision, culprit.line) = (Precision::Function, Some(39));
+    run.correlations[0].source.iter_mut().for_each(|line| line.weight = None);
+    let view = plain(&terminal(80).investigation(&run));
+    for expected in [
+        "● The process is burning CPU",
+        "\n   70.0%  39 │ function renderCatalog",
+        "\nCaptured  2026-03-03 14:30, 3 days ago\n",
+    ] {
+        assert!(view.contains(expected), "{view}");
+    }
+}
+
+#[test]
+fn a_long_label_stays_apart_from_its_value() {
+    let facts = [("Host", "web-1".into()), ("Environment", "production".into())];
+    assert_eq!(plain(&terminal(80).facts(facts)), "Host      web-1\nEnvironment production\n");
 }
 
 #[test]
