@@ -84,7 +84,9 @@ impl Pending {
                 Err(error) => return Err(broken(self.port, &error)),
             };
             self.received.extend(&chunk[..read]);
-            if let Some(response) = self.parse(read == 0).map_err(|why| broken(self.port, &why))? {
+            if let Some(response) =
+                Response::parse(&mut self.received, read == 0).map_err(|why| broken(self.port, &why))?
+            {
                 return Ok(Some(response));
             }
         }
@@ -97,17 +99,20 @@ impl Pending {
             Limitation::new(Code::Timeout, message, "run it again; the process may be stopped or overloaded")
         })
     }
+}
 
-    fn parse(&mut self, is_closed: bool) -> Result<Option<Response>, &'static str> {
-        if self.received.len() > BODY_LIMIT {
+impl Response {
+    /// Takes the reply from `received`, once it is whole.
+    pub(crate) fn parse(received: &mut Vec<u8>, is_closed: bool) -> Result<Option<Self>, &'static str> {
+        if received.len() > BODY_LIMIT {
             return Err("the reply is over 256 MiB");
         }
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut head = httparse::Response::new(&mut headers);
-        let start = match head.parse(&self.received).map_err(|_| "the reply is not HTTP")? {
+        let start = match head.parse(received).map_err(|_| "the reply is not HTTP")? {
             httparse::Status::Complete(start) => start,
             httparse::Status::Partial if is_closed => return Err("it closed the connection"),
-            httparse::Status::Partial if self.received.len() > 64 << 10 => {
+            httparse::Status::Partial if received.len() > 64 << 10 => {
                 return Err("the reply is not HTTP");
             }
             httparse::Status::Partial => return Ok(None),
@@ -116,8 +121,8 @@ impl Pending {
         let length: Option<usize> =
             length.and_then(|header| std::str::from_utf8(header.value).ok()?.trim().parse().ok());
         let status = head.code.unwrap_or(0);
-        match length.map_or(is_closed, |length| self.received.len() - start >= length) {
-            true => Ok(Some(Response { status, body: self.received.split_off(start) })),
+        match length.map_or(is_closed, |length| received.len() - start >= length) {
+            true => Ok(Some(Self { status, body: received.split_off(start) })),
             false if is_closed => Err("the reply was cut short"),
             false => Ok(None),
         }

@@ -16,6 +16,8 @@
 pub mod codemap;
 pub mod companions;
 pub mod fcheap;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 pub mod profilers;
 pub mod recorder;
 pub mod ssh;

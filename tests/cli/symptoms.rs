@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::sandbox::{Sandbox, step};
-use crate::workload::{NODE, assert_blamed_within};
+use crate::workload::{BUN, NODE, assert_blamed_within};
 
 const WINDOW: [&str; 2] = ["--duration", "3s"];
 
@@ -66,6 +66,19 @@ fn a_deno_leak_is_found() {
         "memory",
         &["rememberSession"],
     );
+}
+
+#[test]
+fn a_bun_leak_gives_the_rate_and_its_sawtooth_is_healthy() {
+    require!("bun");
+    let finding = &investigate("shop-js", &format!("{BUN} server.js leak"), &[])["finding"];
+    assert!(
+        finding["symptom"] == "memory"
+            && finding["culprit"].is_null()
+            && finding["evidence"].to_string().contains("the live heap"),
+        "{finding:#}"
+    );
+    expect_healthy("shop-js", &format!("{BUN} memory.js sawtooth"), &[]);
 }
 
 #[test]

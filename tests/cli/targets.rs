@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use serde_json::Value;
 
 use crate::sandbox::{AS_NOBODY, Sandbox, json_of, step, text, wait_for};
-use crate::workload::{NODE, Workload, assert_blamed_within};
+use crate::workload::{BUN, NODE, Workload, assert_blamed_within};
 
 /// Starts a five-minute investigation, and returns once the target has worked for two seconds under it.
 fn begin(sandbox: &Sandbox, workload: &Workload, flags: &[&str]) -> Child {
@@ -183,9 +183,12 @@ fn ctrl_c_ends_the_window_and_puts_the_target_back() {
 
 #[test]
 fn two_investigations_of_one_process_both_name_the_line() {
-    require!("node", "go");
+    require!("node", "go", "bun", "python3", "gcc");
     let sandbox = Sandbox::new();
     for (program, command, function) in [
+        ("billing-ts", &format!("{BUN} src/main.ts")[..], "exportLedger"),
+        ("reports-py", "python3 worker.py report", "build_report"),
+        ("indexer-c", "./app words", "count_words"),
         ("shop-js", &format!("{NODE} server.js render")[..], "renderCatalog"),
         ("gateway-go", "./app route pprof", "matchRoute"),
     ] {

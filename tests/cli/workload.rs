@@ -13,8 +13,9 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, files_under, fixture, text};
+use crate::sandbox::{Sandbox, fixture, text};
 
+pub(crate) const BUN: &str = "bun --inspect=127.0.0.1:0/tests";
 pub(crate) const NODE: &str = "node --inspect=127.0.0.1:0";
 
 /// A copy of a fixture that is ready to start.
@@ -189,8 +190,7 @@ pub(crate) fn assert_blamed_within(
     );
     let blamed = folder.join(culprit["file"].as_str().unwrap());
     assert!(
-        culprit["file"].as_str().is_some_and(|file| !file.starts_with('/'))
-            && files_under(folder).contains(&blamed),
+        culprit["file"].as_str().is_some_and(|file| !file.starts_with('/')) && blamed.is_file(),
         "{context}"
     );
     let source = fs::read_to_string(blamed).unwrap();

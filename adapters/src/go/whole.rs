@@ -8,7 +8,7 @@ use crate::runtime::{Capture, Profiler, Request, Runtime};
 
 static WHOLE: Runtime = Runtime {
     profilers: &[
-        Profiler { provider: PROVIDER, method: "pprof_cpu", aspect: Aspect::Cpu, capture: cpu },
+        cpu::PROFILER,
         Profiler { provider: PROVIDER, method: "pprof_heap", aspect: Aspect::Heap, capture: heap },
         Profiler {
             provider: PROVIDER,

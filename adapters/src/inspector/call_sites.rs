@@ -39,13 +39,13 @@ pub(super) fn read_stack() -> Value {
 
 /// The reply to a `Runtime.evaluate`.
 #[derive(Deserialize)]
-pub(super) struct Evaluated<T> {
-    pub(super) result: Returned<T>,
+pub(crate) struct Evaluated<T> {
+    pub(crate) result: Returned<T>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Returned<T> {
-    pub(super) value: T,
+pub(crate) struct Returned<T> {
+    pub(crate) value: T,
 }
 
 /// Name, script, line and column, then the line and column where the function starts. All count from 1.

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use monitor_formats::v8::{CallTree, parse_cpu};
-use monitor_model::{Code, Cut, Limitation, ProfileBuilder, ProfileKind, Unit, Window};
+use monitor_model::{Code, Cut, Limitation, Window};
 use serde_json::{Value, json};
 
-use super::call_sites::{CallSites, Evaluated, LiveFrame, locate, read_stack};
-use super::inlining::LiveStacks;
-use super::refine::{Delivered, Refiner};
+use super::call_sites::{Evaluated, LiveFrame, read_stack};
+use super::refine::{Delivered, cpu_profile};
 use super::session::Ticket;
+use super::v8::stop_optimising;
 use super::{ANSWER_TIME, Dialect, FIRST_ANSWER_TIME, Scripts, Session, Thread};
 use crate::runtime::{Capture, Request};
 
@@ -24,43 +24,7 @@ const LONGEST_UNOPTIMISED: Duration = Duration::from_secs(1);
 /// Node holds its exit while a session is open, and says so with this event.
 const EXITING: &str = "NodeRuntime.waitingForDisconnect";
 
-/// Makes sure that the target runs commands, and finds its workers.
-pub(super) fn greet(
-    session: &mut Session,
-    dialect: Dialect,
-    request: &Request<'_>,
-) -> Result<(), Limitation> {
-    session.call::<Value>("Profiler.enable", json!({}), &request.window.dependant(FIRST_ANSWER_TIME))?;
-    if dialect.has_workers {
-        session.send(
-            &Thread::Main,
-            "NodeRuntime.notifyWhenWaitingForDisconnect",
-            json!({"enabled": true}),
-        )?;
-        // Without an answer there are no workers to be had, and the main thread is still worth profiling.
-        let _ = session.call::<Value>(
-            "NodeWorker.enable",
-            json!({"waitForDebuggerOnStart": false}),
-            &Window::of(ANSWER_TIME),
-        );
-    }
-    Ok(())
-}
-
-/// Discards a thread's optimised code. None is made again until the coverage is stopped, or the session ends.
-pub(super) fn stop_optimising(
-    session: &mut Session,
-    thread: &Thread,
-    request: &Request<'_>,
-) -> Result<(), Limitation> {
-    request.touched.add("discarded its optimised code, which it compiles again");
-    session.send(thread, "Profiler.enable", json!({}))?;
-    session
-        .send(thread, "Profiler.startPreciseCoverage", json!({"callCount": true, "detailed": false}))
-        .map(drop)
-}
-
-pub(crate) fn profile_cpu(
+pub(super) fn profile_cpu(
     session: Session,
     dialect: Dialect,
     request: &Request<'_>,
@@ -75,7 +39,6 @@ pub(crate) fn profile_cpu(
         stack_gap: FIRST_STACK_GAP,
         recorded: Duration::ZERO,
     };
-    greet(&mut recorder.session, dialect, request)?;
     request.touched.add("ran its CPU profiler, and read its stack with a fixed expression");
     if dialect.loses_positions {
         recorder.read_unoptimised_stacks()?;
@@ -207,29 +170,14 @@ impl Recorder<'_> {
     }
 
     fn finish(mut self, cut_short: Option<Limitation>) -> Capture {
-        let frames = || self.trees.iter().flat_map(|tree| &tree.nodes).map(|node| &node.frame);
+        let mut frames = self.trees.iter().flat_map(|tree| &tree.nodes).map(|node| &node.frame);
         let mut scripts = Scripts::new(self.request.process.files());
-        if frames().any(|frame| frame.url.starts_with(['f', '/']) && Scripts::is_transpiled(&frame.url)) {
+        if frames.any(|frame| frame.url.starts_with(['f', '/']) && Scripts::is_transpiled(&frame.url)) {
             scripts.ask_runtime(&mut self.session);
         }
         drop(self.session);
-        let located = locate(frames(), &self.stacks, self.dialect.maps_stacks);
-        let mut resolve = |(frame, position): &(_, _)| scripts.frame(frame, Some(*position));
-        let live =
-            LiveStacks::new(located.iter().map(|stack| stack.iter().map(&mut resolve).collect()).collect());
-        let sites = CallSites::new(&located);
-        let mut builder = ProfileBuilder::new(ProfileKind::Cpu, Unit::Nanoseconds);
-        let mut refiner = Refiner {
-            builder: &mut builder,
-            scripts: &mut scripts,
-            sites: &sites,
-            live: &live,
-            loses_positions: self.dialect.loses_positions,
-            scale: INTERVAL.as_nanos() as f64,
-        };
-        let samples: f64 = self.trees.iter().map(|tree| refiner.add(tree) * tree.samples as f64).sum();
-        builder.set_samples(samples.round() as u64);
-        let mut profile = builder.finish();
+        let each = INTERVAL.as_nanos() as f64;
+        let mut profile = cpu_profile(&self.trees, &self.stacks, &mut scripts, self.dialect, each);
         profile.duration = Some(self.recorded);
         Capture {
             limitations: cut_short.into_iter().chain(scripts.limitation()).collect(),

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use monitor_formats::v8::{CallTree, parse_heap};
+use monitor_formats::v8::parse_heap;
 use monitor_model::{Limitation, Point, Profile, ProfileBuilder, ProfileKind, Unit, Window};
 use serde_json::json;
 
-use super::call_sites::{CallSites, Evaluated, evaluation};
-use super::cpu::{greet, stop_optimising};
-use super::inlining::LiveStacks;
-use super::refine::{Delivered, Refiner};
+use super::call_sites::{Evaluated, evaluation};
+use super::refine::{Delivered, heap_profile};
+use super::v8::stop_optimising;
 use super::{ANSWER_TIME, Dialect, Scripts, Session, Thread};
 use crate::runtime::{Capture, Request};
 
@@ -20,12 +19,11 @@ const IN_FLIGHT_BYTES: f64 = 200_000.0;
 const LIVE_BYTES: &str =
     "(({ heapUsed, external }) => heapUsed + external)((globalThis.Deno ?? process).memoryUsage())";
 
-pub(crate) fn profile_heap(
+pub(super) fn profile_heap(
     mut session: Session,
-    dialect: Dialect,
+    _: Dialect,
     request: &Request<'_>,
 ) -> Result<Capture, Limitation> {
-    greet(&mut session, dialect, request)?;
     request.touched.add("ran its sampling heap profiler, and forced collections");
     let threads = session.threads();
     let start_sampling = |session: &mut Session, thread| {
@@ -70,20 +68,10 @@ pub(crate) fn profile_heap(
     }
     // Ending the session ends the sampling and the coverage.
     drop(session);
-    let profiles: Vec<Profile> = collections.iter().map(|trees| to_profile(trees, &mut scripts)).collect();
+    let profiles: Vec<Profile> = collections.iter().map(|trees| heap_profile(trees, &mut scripts)).collect();
     let (kept, in_flight) = separate(&profiles);
     series.iter_mut().zip(in_flight).for_each(|(point, bytes)| point.value -= bytes);
     Ok(Capture { series, limitations: scripts.limitation().into_iter().collect(), ..Capture::of(&kept) })
-}
-
-fn to_profile(trees: &[CallTree], scripts: &mut Scripts) -> Profile {
-    let mut builder = ProfileBuilder::new(ProfileKind::Heap, Unit::Bytes);
-    let (sites, live) = (&CallSites::default(), &LiveStacks::default());
-    let mut refiner =
-        Refiner { builder: &mut builder, scripts, sites, live, loses_positions: false, scale: 1.0 };
-    let samples: f64 = trees.iter().map(|tree| refiner.add(tree) * tree.samples as f64).sum();
-    builder.set_samples(samples.round() as u64);
-    builder.finish()
 }
 
 /// A stack whose bytes ever fell from one collection to the next holds work in flight, which can dwarf a leak.

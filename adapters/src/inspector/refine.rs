@@ -1,24 +1,48 @@
 //! From V8's call trees to a profile in which every frame is at its executing line.
 
 use monitor_formats::v8::{CallFrame, CallNode, CallTree};
-use monitor_model::{NodeId, ProfileBuilder};
+use monitor_model::{NodeId, Profile, ProfileBuilder, ProfileKind, Unit};
 
-use super::call_sites::{CallSites, OWN_SCRIPT};
+use super::call_sites::{CallSites, LiveFrame, OWN_SCRIPT, locate};
 use super::inlining::LiveStacks;
-use super::{Position, Scripts};
+use super::{Dialect, Position, Scripts};
 
 /// A call that is made from several lines is shared among them, in this many equal parts.
 const PARTS: usize = 10;
 
-pub(super) struct Refiner<'a> {
-    pub(super) builder: &'a mut ProfileBuilder,
-    pub(super) scripts: &'a mut Scripts,
-    pub(super) sites: &'a CallSites,
-    pub(super) live: &'a LiveStacks,
+/// `scale` is what one sample of a tree is worth, in nanoseconds.
+pub(super) fn cpu_profile(
+    trees: &[CallTree],
+    stacks: &[Vec<LiveFrame>],
+    scripts: &mut Scripts,
+    dialect: Dialect,
+    scale: f64,
+) -> Profile {
+    let frames = trees.iter().flat_map(|tree| &tree.nodes).map(|node| &node.frame);
+    let located = locate(frames, stacks, dialect.maps_stacks);
+    let mut resolve = |(frame, position): &(_, _)| scripts.frame(frame, Some(*position));
+    let live =
+        &LiveStacks::new(located.iter().map(|stack| stack.iter().map(&mut resolve).collect()).collect());
+    let (builder, sites) =
+        (ProfileBuilder::new(ProfileKind::Cpu, Unit::Nanoseconds), &CallSites::new(&located));
+    Refiner { builder, scripts, sites, live, loses_positions: dialect.loses_positions, scale }.refine(trees)
+}
+
+pub(super) fn heap_profile(trees: &[CallTree], scripts: &mut Scripts) -> Profile {
+    let builder = ProfileBuilder::new(ProfileKind::Heap, Unit::Bytes);
+    let (sites, live) = (&CallSites::default(), &LiveStacks::default());
+    Refiner { builder, scripts, sites, live, loses_positions: false, scale: 1.0 }.refine(trees)
+}
+
+struct Refiner<'a> {
+    builder: ProfileBuilder,
+    scripts: &'a mut Scripts,
+    sites: &'a CallSites,
+    live: &'a LiveStacks,
     /// Whether a tick on a function's first line means only that its position was lost.
-    pub(super) loses_positions: bool,
+    loses_positions: bool,
     /// What one unit of a tree's weight is worth.
-    pub(super) scale: f64,
+    scale: f64,
 }
 
 /// The one that stands for a part of those that were seen.
@@ -27,8 +51,14 @@ fn standing_for<T: Copy>(part: usize, seen: &[T]) -> Option<T> {
 }
 
 impl Refiner<'_> {
+    fn refine(mut self, trees: &[CallTree]) -> Profile {
+        let samples: f64 = trees.iter().map(|tree| self.add(tree) * tree.samples as f64).sum();
+        self.builder.set_samples(samples.round() as u64);
+        self.builder.finish()
+    }
+
     /// Adds a tree, and returns the share of its weight that was the target's own.
-    pub(super) fn add(&mut self, tree: &CallTree) -> f64 {
+    fn add(&mut self, tree: &CallTree) -> f64 {
         // For each node and part, its callers. `None` for monitor's own expressions and all under them.
         let mut callers: Vec<Option<[NodeId; PARTS]>> = Vec::with_capacity(tree.nodes.len());
         let mut kept = 0.0;

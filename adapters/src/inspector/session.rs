@@ -1,23 +1,20 @@
 //! Commands and their replies, to the main thread or to a worker.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::net::TcpStream;
 
 use monitor_host::OwnedListener;
 use monitor_model::{Code, Limitation, Window, clip};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{HandshakeError, Message, WebSocket};
 
 use super::HANDSHAKE_TIME;
+use super::mailbox::Mailbox;
 use crate::http::{self, broken, is_only_slow};
 
 const MESSAGE_LIMIT: usize = 256 << 20;
-/// The most that replies and events may hold while they wait to be collected.
-const BACKLOG_LIMIT: usize = 512 << 20;
 
 /// A JavaScript thread of the target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,30 +28,11 @@ pub(crate) enum Thread {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Ticket(u64);
 
-#[derive(Deserialize)]
-struct Incoming {
-    id: Option<u64>,
-    result: Option<Box<RawValue>>,
-    error: Option<Value>,
-    method: Option<String>,
-    params: Option<Box<RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AboutWorker {
-    session_id: String,
-    message: Option<String>,
-}
-
 pub(crate) struct Session {
     socket: WebSocket<TcpStream>,
     port: u16,
     last_id: u64,
-    replies: HashMap<u64, Result<Box<RawValue>, String>>,
-    events: Vec<(String, Box<RawValue>)>,
-    backlog: usize,
-    workers: Vec<String>,
+    mailbox: Mailbox,
 }
 
 impl Session {
@@ -79,20 +57,16 @@ impl Session {
                 }
             };
         };
-        Ok(Self {
-            socket,
-            port,
-            last_id: 0,
-            replies: HashMap::new(),
-            events: Vec::new(),
-            backlog: 0,
-            workers: Vec::new(),
-        })
+        // Bun sends each reply to every session, so two must not use the same ids. V8 takes 31 bits.
+        let last_id = RandomState::new().hash_one(port) >> 34;
+        Ok(Self { socket, port, last_id, mailbox: Mailbox::default() })
     }
 
     /// The main thread, and the workers that are attached now.
     pub(crate) fn threads(&self) -> Vec<Thread> {
-        std::iter::once(Thread::Main).chain(self.workers.iter().cloned().map(Thread::Worker)).collect()
+        std::iter::once(Thread::Main)
+            .chain(self.mailbox.workers.iter().cloned().map(Thread::Worker))
+            .collect()
     }
 
     pub(crate) fn send(
@@ -122,10 +96,7 @@ impl Session {
     /// The reply to a command, if it has come.
     pub(crate) fn take<T: DeserializeOwned>(&mut self, ticket: Ticket) -> Option<Result<T, Limitation>> {
         let refused = |why: &str| broken(self.port, &format!("the inspector answered: {}", clip(why, 120)));
-        Some(self.replies.remove(&ticket.0)?.map_err(|why| refused(&why)).and_then(|reply| {
-            self.backlog = self.backlog.saturating_sub(reply.get().len());
-            serde_json::from_str(reply.get()).map_err(|error| refused(&error.to_string()))
-        }))
+        Some(self.mailbox.reply(ticket.0)?.map_err(|why| refused(&why)))
     }
 
     pub(crate) fn wait<T: DeserializeOwned>(
@@ -170,56 +141,21 @@ impl Session {
 
     /// Takes the events of one kind that have come.
     pub(crate) fn events<T: DeserializeOwned>(&mut self, method: &str) -> Vec<T> {
-        let taken = self.events.extract_if(.., |(name, _)| name == method);
-        let taken =
-            taken.inspect(|(_, params)| self.backlog = self.backlog.saturating_sub(params.get().len()));
-        taken.filter_map(|(_, params)| serde_json::from_str(params.get()).ok()).collect()
+        self.mailbox.events(method)
     }
 
     /// Reads one message, or returns after a short while without one.
     pub(crate) fn pump(&mut self) -> Result<(), Limitation> {
         match self.socket.read() {
-            Ok(Message::Text(text)) => self.file(&text),
+            Ok(Message::Text(text)) => self.mailbox.file(&text),
             Ok(Message::Close(_)) => return Err(broken(self.port, &"the inspector closed the session")),
             Ok(_) => {}
             Err(tungstenite::Error::Io(error)) if is_only_slow(&error) => {}
             Err(error) => return Err(broken(self.port, &error)),
         }
-        if self.backlog > BACKLOG_LIMIT {
+        if self.mailbox.is_overfull() {
             return Err(broken(self.port, &"the inspector sent more than 512 MiB"));
         }
         Ok(())
-    }
-
-    fn file(&mut self, text: &str) {
-        let Ok(incoming) = serde_json::from_str::<Incoming>(text) else { return };
-        let worker = || serde_json::from_str::<AboutWorker>(incoming.params.as_ref()?.get()).ok();
-        match (incoming.id, incoming.method.as_deref()) {
-            (_, Some("NodeWorker.attachedToWorker")) => {
-                self.workers.extend(worker().map(|worker| worker.session_id))
-            }
-            (_, Some("NodeWorker.detachedFromWorker")) => {
-                let gone = worker().map(|worker| worker.session_id);
-                self.workers.retain(|id| Some(id) != gone.as_ref());
-            }
-            (_, Some("NodeWorker.receivedMessageFromWorker")) => {
-                worker()
-                    .and_then(|worker| worker.message)
-                    .into_iter()
-                    .for_each(|message| self.file(&message));
-            }
-            (Some(id), _) => {
-                self.backlog += text.len();
-                let complaint =
-                    || incoming.error.map(|error| error["message"].to_string()).unwrap_or_default();
-                self.replies.insert(id, incoming.result.ok_or_else(complaint));
-            }
-            (None, Some(method)) => {
-                self.backlog += text.len();
-                let params = incoming.params.unwrap_or_else(|| RawValue::NULL.to_owned());
-                self.events.push((method.to_owned(), params));
-            }
-            (None, None) => {}
-        }
     }
 }

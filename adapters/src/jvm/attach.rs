@@ -5,10 +5,9 @@
 //! < 0\n2026-01-05 10:00:00\nFull thread dump OpenJDK 64-Bit Server VM …
 //! ```
 
-use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
 use monitor_host::Signal;
@@ -16,7 +15,7 @@ use monitor_model::{Code, Limitation, Profile, Window, printable};
 use rustix::net::{SendFlags, send};
 
 use super::rendezvous::Rendezvous;
-use crate::runtime::Request;
+use crate::runtime::{Request, Shared};
 
 const OPEN_TIME: Duration = Duration::from_secs(5);
 /// How long a cut still waits for the listener: a JVM that finds the request gone dumps to its own output.
@@ -27,7 +26,7 @@ const LARGEST_REPLY: usize = 64 << 20;
 
 /// The captures of one JVM take turns, by pid: it serves one command at a time, and a second SIGQUIT would
 /// make it print its threads.
-static TURNS: Mutex<BTreeMap<u32, Weak<Mutex<Pauses>>>> = Mutex::new(BTreeMap::new());
+static TURNS: Shared<u32, Mutex<Pauses>> = Shared::new();
 
 /// How long monitor's commands have kept the JVM's own threads busy.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,11 +52,7 @@ impl<'a> Jvm<'a> {
     pub(super) fn attach(request: &'a Request<'a>, adds: &str) -> Result<Self, Limitation> {
         request
             .require_attach("a JVM shows its Java frames and its heap only to a tool that attaches", adds)?;
-        let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(&request.process.pid()).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(request.process.pid(), Arc::downgrade(&turn));
-        drop(turns);
+        let turn = TURNS.get(request.process.pid());
         let jvm = Self { request, place: Rendezvous::of(request.process).map_err(unreachable)?, turn };
         // Finding out whether it listens takes a connection, which is used up by the cheapest command there is.
         jvm.command("jcmd", "VM.uptime", |pauses| &mut pauses.for_dumps)?;

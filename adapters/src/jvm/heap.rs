@@ -16,7 +16,7 @@ const CLASSES_SHOWN: usize = 3;
 const LEAST_GROWTH: i64 = 16 << 10;
 
 /// Objects and bytes, by class.
-struct Histogram(HashMap<String, (i64, i64)>);
+pub(crate) struct Histogram(HashMap<String, (i64, i64)>);
 
 pub(super) fn growth(request: &Request<'_>) -> Result<Capture, Limitation> {
     let jvm = Jvm::attach(request, "tells a leak from garbage, and names the classes that grow")?;
@@ -63,7 +63,7 @@ fn too_slow(pause: Duration) -> Limitation {
 
 impl Histogram {
     //    1:          7412       30413904  [B (java.base@17.0.15)
-    fn parse(text: &str) -> Result<Self, Limitation> {
+    pub(crate) fn parse(text: &str) -> Result<Self, Limitation> {
         let mut classes: HashMap<String, (i64, i64)> = HashMap::new();
         for line in text.lines() {
             // The filler classes are the collector's padding between objects.
@@ -84,7 +84,7 @@ impl Histogram {
     }
 
     /// The classes that gained most, and the first of the program's own if none of those is.
-    fn growth_since(&self, earlier: &Self) -> Option<String> {
+    pub(crate) fn growth_since(&self, earlier: &Self) -> Option<String> {
         let gains = self.0.iter().map(|(class, (objects, bytes))| {
             let before = earlier.0.get(class).copied().unwrap_or_default();
             (bytes - before.1, objects - before.0, source_name(class))

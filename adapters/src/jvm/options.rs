@@ -23,7 +23,7 @@ const OPTIONS_WITH_VALUES: &[&str] = &[
 ];
 
 #[derive(Debug, PartialEq)]
-enum Program {
+pub(crate) enum Program {
     /// A jar, or a source file.
     File(String),
     /// A class's simple name, or a module.
@@ -75,7 +75,7 @@ fn file_words(process: &Process, path: &str) -> Vec<String> {
 }
 
 /// Splits at white space outside quotes.
-fn words(text: &str) -> Vec<String> {
+pub(crate) fn words(text: &str) -> Vec<String> {
     let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
     for letter in text.chars() {
         match (quote, letter) {
@@ -89,7 +89,7 @@ fn words(text: &str) -> Vec<String> {
 }
 
 /// The JVM's options, and the program that follows them.
-fn split(words: impl IntoIterator<Item = String>) -> (Vec<String>, Option<Program>) {
+pub(crate) fn split(words: impl IntoIterator<Item = String>) -> (Vec<String>, Option<Program>) {
     let (mut words, mut options) = (words.into_iter(), Vec::<String>::new());
     while let Some(word) = words.next() {
         if OPTIONS_WITH_VALUES.contains(&word.as_str()) {

@@ -5,7 +5,7 @@ use monitor_model::Frame;
 
 // JS:*renderCatalog /app/server.js:8:23
 // py::build_report:/app/worker.py
-pub(super) fn split(frame: &Frame) -> Frame {
+pub(crate) fn split(frame: &Frame) -> Frame {
     let is_generated = frame.file.is_none() && frame.module.as_deref() == Some("[jit]");
     let parts =
         is_generated.then(|| javascript(&frame.function).or_else(|| python(&frame.function))).flatten();

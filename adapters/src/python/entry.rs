@@ -8,7 +8,7 @@ use monitor_host::Process;
 use crate::runtime::{EntryPoint, existing_path};
 
 #[derive(Debug, PartialEq)]
-enum Program<'a> {
+pub(crate) enum Program<'a> {
     Script(&'a OsStr),
     Module(&'a str),
 }
@@ -35,7 +35,7 @@ pub(super) fn entry_point(process: &Process) -> EntryPoint {
 }
 
 /// Short options can be run together, and the last can have its value attached: `-uBm app`, `-Wignore`.
-fn program(arguments: &[OsString]) -> Option<Program<'_>> {
+pub(crate) fn program(arguments: &[OsString]) -> Option<Program<'_>> {
     let mut rest = arguments.iter().skip(1);
     while let Some(argument) = rest.next() {
         let Some(letters) = argument.to_str().and_then(|text| text.strip_prefix('-')) else {

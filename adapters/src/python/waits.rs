@@ -5,7 +5,7 @@ use monitor_model::Frame;
 const LONGEST_EXPRESSION: usize = 60;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Wait {
+pub(crate) enum Wait {
     /// For a lock, described.
     Lock(String),
     /// For another thread to finish something, described.
@@ -56,7 +56,7 @@ fn library_module(frame: &Frame) -> Option<&str> {
 }
 
 /// The wait of a thread that sleeps on a futex at `line`. `is_lock` if the futex is proven to be a lock's.
-pub(super) fn at_line(line: &str, is_lock: bool) -> Wait {
+pub(crate) fn at_line(line: &str, is_lock: bool) -> Wait {
     let line = line.split('#').next().unwrap_or(line).trim();
     let entered = line.strip_prefix("with ").and_then(|rest| rest.split(':').next());
     let acquired = line.split_once(".acquire(").and_then(|(before, _)| before.rsplit([' ', '=', '(']).next());

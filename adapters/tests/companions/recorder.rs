@@ -1,5 +1,5 @@
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -8,21 +8,11 @@ use std::time::Duration;
 use monitor_adapters::Environment;
 use monitor_adapters::recorder::{RecordError, Recording, availability_in, record_in};
 use monitor_model::{Code, Cut, Window};
+use monitor_test_servers::installed;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::stage::{Stage, assert_limited, patient};
-
-/// Whether the programs are installed. A test that lacks one is skipped, except in CI.
-fn have(programs: &[&str]) -> bool {
-    let missing: Vec<_> = programs.iter().filter(|program| which::which(program).is_err()).collect();
-    if !missing.is_empty() {
-        assert!(std::env::var_os("CI").is_none(), "{missing:?} must be installed in CI");
-        // Straight to stderr, which the test harness does not capture.
-        std::io::stderr().write_all(format!("skipped: no {missing:?}\n").as_bytes()).unwrap();
-    }
-    missing.is_empty()
-}
 
 /// An X server of the test's own, with odd dimensions, that admits only holders of its cookie.
 struct Screen {
@@ -33,7 +23,7 @@ struct Screen {
 
 impl Screen {
     fn start() -> Option<Self> {
-        if !have(&["Xvfb", "ffmpeg", "ffprobe"]) {
+        if !installed(&["Xvfb", "ffmpeg", "ffprobe"]) {
             return None;
         }
         let stage = Stage::new();

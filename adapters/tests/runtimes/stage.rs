@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use monitor_adapters::{Observed, Request, Runtime, Touched};
 use monitor_host::{Process, descendants, list_processes};
 use monitor_model::{Aspect, Frame, NodeId, Observation, Profile, Task, Window};
+pub(crate) use monitor_test_servers::skip;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
@@ -23,13 +24,6 @@ const SOURCES: [(&str, &str); 4] = [
 
 pub(crate) const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
 pub(crate) const CONTAINED: &str = "unshare --pid --mount --net --fork --kill-child --mount-proc";
-
-/// Says that a test cannot run here, which in CI is a failure.
-pub(crate) fn skip<T>(reason: &str) -> Option<T> {
-    assert!(std::env::var_os("CI").is_none(), "{reason}");
-    eprintln!("skipped: {reason}");
-    None
-}
 
 /// Tries until there is a value.
 pub(crate) fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
