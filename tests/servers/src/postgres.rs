@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::process::Signal;
 
-use crate::certificates;
-use crate::site::{Site, free_ports, installed, output_of};
+use crate::site::{Site, output_of};
+use crate::{certificates, free_port, installed};
 
 /// The password of the superuser `admin`.
 pub const PASSWORD: &str = "pg-sesame-7c1f";
@@ -38,7 +38,7 @@ impl Postgres {
         if !installed(&["postgres", "initdb", "psql", "openssl", "pgrep"]) {
             return None;
         }
-        let (site, [port]) = (Site::new(&[]), free_ports());
+        let (site, port) = (Site::new(&[]), free_port());
         output_of(site.command("initdb").args(["-D", "data", "-U", "admin", "-E", "UTF8", "--no-sync"]))
             .unwrap();
         fs::write(site.folder().join("data/pg_hba.conf"), ACCESS).unwrap();

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::process::Signal;
 
-use crate::certificates;
-use crate::site::{Site, free_ports, installed, output_of};
+use crate::site::{Site, output_of};
+use crate::{certificates, free_port, installed};
 
 /// The key that may do anything. The key `reader`, with the same secret, may only read and list.
 pub const ACCESS_KEY: &str = "s3-access-51d0";
@@ -47,7 +47,7 @@ impl S3 {
         if !installed(&["weed", "curl", "openssl", "pgrep"]) {
             return None;
         }
-        let ports = free_ports();
+        let ports = PORTS.map(|_| free_port());
         let socket = |(flag, port): (&&str, u16)| {
             Some(format!("/tmp/seaweedfs-{}-grpc-{port}.sock", flag.strip_suffix(".port.grpc")?))
         };

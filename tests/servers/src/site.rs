@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -18,26 +17,6 @@ const KEEPER: &str = r#"stop=$1; shift; "$@" >&2 </dev/null & echo $!
 read -r ended; [ -n "$ended" ] || { kill -CONT $!; kill -$stop $!; }; wait"#;
 /// A server may still be writing as its folder goes.
 const CLEANER: &str = r#"read -r _; rm -rf "$@" || { sleep 2; rm -rf "$@"; }"#;
-
-/// Whether all the programs are on `PATH`. If not, the test is skipped aloud, or fails under CI.
-pub(crate) fn installed(programs: &[&str]) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_missing = |name: &&&str| !std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
-    let Some(missing) = programs.iter().find(is_missing) else { return true };
-    assert!(std::env::var_os("CI").is_none(), "{missing} is not on PATH");
-    // `eprintln!` would be captured, and never shown.
-    let _ = writeln!(std::io::stderr(), "skipped: {missing} is not on PATH");
-    false
-}
-
-pub(crate) fn free_ports<const N: usize>() -> [u16; N] {
-    // Below the range that the kernel hands out, so that nothing takes a port while its server is down.
-    let random =
-        || 12_000 + (std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()) % 18_000) as u16;
-    let listeners =
-        [(); N].map(|()| (0..1_000).find_map(|_| TcpListener::bind(("127.0.0.1", random())).ok()).unwrap());
-    listeners.map(|listener| listener.local_addr().unwrap().port())
-}
 
 pub(crate) fn output_of(command: &mut Command) -> Result<String, String> {
     let output = command.output().map_err(|cause| format!("{command:?}: {cause}"))?;
