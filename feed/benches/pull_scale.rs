@@ -1,17 +1,18 @@
 //! Times pulls and state on a log of ten thousand observations and on one of a million.
 
 use std::error::Error;
-use std::hint::black_box;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::Timestamp;
 use monitor_feed::{Event, Feed, ISSUES};
+use monitor_test_servers::{compare_sizes, size_heading};
 use serde_json::{Value, json};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-const RUNS: usize = 101;
+const SIZES: [u64; 2] = [10_000, 1_000_000];
+const RUNS: usize = 201;
 
 /// Copies observation 2 up to seq `?1`, far faster than a synced transaction for each would.
 const MULTIPLY: &str = "
@@ -23,30 +24,32 @@ const MULTIPLY: &str = "
     UPDATE log SET head = ?1;";
 
 fn main() -> Outcome {
-    let (small, large) = (measure(10_000)?, measure(1_000_000)?);
-    println!("{:<28}{:>12}{:>12}{:>8}", "median", "10,000", "1,000,000", "ratio");
-    for ((name, small), (_, large)) in small.into_iter().zip(large) {
-        println!("{name:<28}{small:>12.2?}{large:>12.2?}{:>8.2}", large.div_duration_f64(small));
-    }
-    Ok(())
-}
-
-fn measure(size: u64) -> Outcome<Vec<(&'static str, Duration)>> {
     let folder = tempfile::tempdir()?;
-    let feed = filled(&folder.path().join("feed.db"), size)?;
-    let (id, token) = feed.subscribe_local(ISSUES, "bench")?;
-    let pull = |mut params: Value| {
-        params["subscription"] = id.as_str().into();
-        median(&feed, "feeds/pull", &params, &token)
+    let mut feeds = Vec::new();
+    for size in SIZES {
+        let feed = filled(&folder.path().join(format!("{size}.db")), size)?;
+        feeds.push((feed.subscribe_local(ISSUES, "bench")?, feed));
+    }
+    let compare = |name: &str, method: &str, params: fn(u64) -> Value| {
+        compare_sizes(name, RUNS, |size, _| -> Outcome<_> {
+            let (((id, token), feed), mut params) = (&feeds[size], params(SIZES[size]));
+            params["subscription"] = id.as_str().into();
+            let began = Instant::now();
+            let reply = feed.call(method, params, Some(token));
+            let time = began.elapsed();
+            if reply.is_error() || reply.body["observations"] == json!([]) {
+                return Err(format!("{name} found nothing: {}", reply.body).into());
+            }
+            Ok(time)
+        })
     };
-    Ok(vec![
-        ("pull from the start", pull(json!({}))?),
-        ("replay from the middle", pull(json!({"cursor": size / 2}))?),
-        ("replay of the last 50", pull(json!({"cursor": size - 48}))?),
-        ("pull of a rare type", pull(json!({"types": ["bench.rare"]}))?),
-        ("pull of a rare subject", pull(json!({"subjects": ["rare"]}))?),
-        ("state", median(&feed, "monitors/state", &json!({"id": ISSUES}), &token)?),
-    ])
+    size_heading("Observations in the feed:", "10,000", "1,000,000");
+    compare("pull from the start", "feeds/pull", |_| json!({}))?;
+    compare("replay from the middle", "feeds/pull", |size| json!({"cursor": size / 2}))?;
+    compare("replay of the last 50", "feeds/pull", |size| json!({"cursor": size - 48}))?;
+    compare("pull of a rare type", "feeds/pull", |_| json!({"types": ["bench.rare"]}))?;
+    compare("pull of a rare subject", "feeds/pull", |_| json!({"subjects": ["rare"]}))?;
+    compare("state", "monitors/state", |_| json!({"id": ISSUES}))
 }
 
 fn filled(path: &Path, size: u64) -> Outcome<Feed> {
@@ -61,18 +64,4 @@ fn filled(path: &Path, size: u64) -> Outcome<Feed> {
     rusqlite::Connection::open(path)?.execute_batch(&format!("PRAGMA cache_size = -200000; {copy}"))?;
     feed.publish_once(&[event("bench.rare", "rare")], None)?;
     Ok(feed)
-}
-
-fn median(feed: &Feed, method: &str, params: &Value, token: &str) -> Outcome<Duration> {
-    let mut times = Vec::new();
-    for _ in 0..RUNS {
-        let began = Instant::now();
-        let reply = black_box(feed.call(method, params.clone(), Some(token)));
-        times.push(began.elapsed());
-        if reply.is_error() || reply.body["observations"] == json!([]) {
-            return Err(format!("{method} found nothing: {}", reply.body).into());
-        }
-    }
-    times.sort();
-    Ok(times[RUNS / 2])
 }

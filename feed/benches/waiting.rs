@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
+const LIMIT: Duration = Duration::from_millis(50);
 const WAITERS: usize = 200;
 const RUNS: u64 = 50;
 const CROWD_RUNS: usize = 10;
@@ -81,11 +82,14 @@ fn measure(state: &Path, mut server: ServerProcess) -> Outcome {
     let tick = json!({"id": "bench", "type": "bench.tick"});
     let over_http = || Ok(owner.post(&["monitors", "bench", "observations"], &tick).map(drop)?);
     let directly = || {
-        feed.call("monitors/publish", tick.clone(), Some(token));
-        Ok(())
+        let reply = feed.call("monitors/publish", tick.clone(), Some(token));
+        if reply.is_error() { Err(reply.message().into()) } else { Ok(()) }
     };
 
-    println!("{:<44}{:>10}{:>10}", "from the start of a publish to the reply", "median", "worst");
+    println!(
+        "{:<44}{:>10}{:>10}{:>16}",
+        "from the start of a publish to the reply", "median", "worst", "median / 50 ms"
+    );
     for (name, publish) in
         [("through the server", &over_http as &dyn Fn() -> Outcome), ("by another process", &directly)]
     {
@@ -100,23 +104,26 @@ fn measure(state: &Path, mut server: ServerProcess) -> Outcome {
         report(&format!("one waiter, published {name}"), times);
     }
     let mut share = 0.0;
-    let mut times = wake(&feed, &readers, &over_http, || {
+    wake(&feed, &readers, &over_http, || {
         thread::sleep(Duration::from_secs(3));
         let (before, began) = (server.cpu_seconds()?, Instant::now());
         thread::sleep(Duration::from_secs(10));
         share = (server.cpu_seconds()? - before) / began.elapsed().as_secs_f64();
         Ok(())
     })?;
-    let mut busy = 0.0;
+    let (mut busy, mut each, mut last) = (0.0, Vec::new(), Vec::new());
     for _ in 0..CROWD_RUNS {
-        times.extend(wake(&feed, &readers, &over_http, || {
+        let times = wake(&feed, &readers, &over_http, || {
             thread::sleep(Duration::from_secs(1));
             busy -= server.cpu_seconds()?;
             Ok(())
-        })?);
+        })?;
         busy += server.cpu_seconds()?;
+        last.extend(times.iter().max());
+        each.extend(times);
     }
-    report(&format!("{WAITERS} waiters at once"), times);
+    report(&format!("{WAITERS} waiters at once, each"), each);
+    report(&format!("{WAITERS} waiters at once, the last of them"), last);
     println!("waking them all takes the server {:.1} ms of CPU", busy * 1e3 / CROWD_RUNS as f64);
     println!("{WAITERS} waiters cost the server {:.2}% of a core", share * 100.0);
     Ok(())
@@ -148,7 +155,8 @@ fn wake(
 
 fn report(name: &str, mut times: Vec<Duration>) {
     times.sort();
-    println!("{name:<44}{:>10.1?}{:>10.1?}", times[times.len() / 2], times[times.len() - 1]);
+    let (median, worst) = (times[times.len() / 2], times[times.len() - 1]);
+    println!("{name:<44}{median:>10.1?}{worst:>10.1?}{:>15.2}x", median.div_duration_f64(LIMIT));
 }
 
 fn text(value: &Value) -> Outcome<&str> {

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::bell::Bell;
+use crate::clock::Reading;
 use crate::error::Outcome;
 use crate::notes::Notes;
 use crate::params::Params;
 use crate::protocol::{Caller, Method, Pull, Request, Settings, Standing};
 use crate::reply::NOT_FOUND;
 use crate::store::{Store, Survives, Tables};
-use crate::{Cancel, Error, Reply, time};
+use crate::{Cancel, Error, Reply};
 
 /// Compaction lets other writers in after this many observations.
 const COMPACTION_STEP: u64 = 10_000;
@@ -63,15 +64,11 @@ impl Feed {
     /// Calls a method by its JSON-RPC name, such as `feeds/pull`. The token is `bearer`, else
     /// `params._meta["ai.mentu/bearer"]`, else `params.bearer`. A store that fails answers 503.
     pub fn call(&self, method: &str, params: Value, bearer: Option<&str>) -> Reply {
-        self.call_until(method, params, bearer, &Cancel::new())
-    }
-
-    /// As [`Feed::call`], but a waiting pull returns what there is once `cancel` is given.
-    pub fn call_until(&self, method: &str, params: Value, bearer: Option<&str>, cancel: &Cancel) -> Reply {
         let caller = Caller { bearer: bearer.map(str::to_owned), standing: Standing::Stranger };
-        self.call_as(caller, method, params, cancel)
+        self.call_as(caller, method, params, &Cancel::new())
     }
 
+    /// A waiting pull returns what there is once `cancel` is given.
     pub(crate) fn call_as(&self, caller: Caller, method: &str, params: Value, cancel: &Cancel) -> Reply {
         match self.begin(caller, method, params) {
             Step::Done(reply) => reply,
@@ -110,9 +107,7 @@ impl Feed {
             let look = self.read(&caller, |request| pull.look(request, is_last))?;
             if look.is_some() || !pull.is_announced {
                 self.notes.commit(pull.note(look.as_ref()), |notes| {
-                    Ok(self
-                        .store
-                        .write(Survives::Kill, |tables| self.request(tables, &caller).save_notes(notes))?)
+                    Ok(self.transact(Survives::Kill, &caller, |request| request.save_notes(notes))?)
                 })?;
                 pull.is_announced = true;
             }
@@ -204,16 +199,30 @@ impl Feed {
         caller: &Caller,
         work: impl FnOnce(&Request) -> Outcome<T>,
     ) -> Result<T, Error> {
-        let outcome = self.store.write(Survives::PowerLoss, |tables| {
-            let request = self.request(tables, caller);
+        let outcome = self.transact(Survives::PowerLoss, caller, |request| {
             request.sweep()?;
-            work(&request)
+            work(request)
         })?;
         self.bell.announce(&self.store);
         Ok(outcome)
     }
 
+    /// No deadline is written or judged before the others have followed the clock.
+    fn transact<T>(
+        &self,
+        survives: Survives,
+        caller: &Caller,
+        work: impl FnOnce(&Request) -> Outcome<T>,
+    ) -> Result<T, Error> {
+        self.store.write(survives, |tables| {
+            let request = self.request(tables, caller);
+            tables.follow_clock(&request.clock)?;
+            work(&request)
+        })
+    }
+
     fn request<'a>(&'a self, tables: Tables<'a>, caller: &'a Caller) -> Request<'a> {
-        Request { tables, settings: &self.settings, caller, now: time::now() }
+        let clock = Reading::now();
+        Request { tables, settings: &self.settings, caller, now: clock.wall, clock }
     }
 }

@@ -24,6 +24,7 @@
 mod bell;
 mod cancel;
 mod client;
+mod clock;
 mod error;
 mod feed;
 mod filter;

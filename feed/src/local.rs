@@ -58,15 +58,17 @@ impl Feed {
 
     /// Who holds a live lease on `subject`. It writes nothing.
     pub fn lease_of(&self, subject: &str) -> Result<Option<LeaseHolder>, Error> {
-        self.read(&OWNER, |Request { tables, now, .. }| {
-            let Some(lease) = tables.lease(subject)?.filter(|lease| lease.expires() >= *now) else {
+        self.read(&OWNER, |Request { tables, clock, .. }| {
+            let jump = tables.clock_jump(clock)?;
+            let now = clock.wall.saturating_sub(jump);
+            let Some(lease) = tables.lease(subject)?.filter(|lease| lease.expires() >= now) else {
                 return Ok(None);
             };
             let holder = lease.holder.as_ref().map(|id| tables.subscription(id)).transpose()?.flatten();
-            Ok(holder.filter(|holder| holder.mute_after >= Some(*now)).map(|holder| LeaseHolder {
+            Ok(holder.filter(|holder| holder.mute_after >= Some(now)).map(|holder| LeaseHolder {
                 subscriber: holder.subscriber,
                 subscription: holder.id,
-                expires: time::timestamp(lease.expires()),
+                expires: time::timestamp(lease.expires().saturating_add(jump)),
             }))
         })
     }

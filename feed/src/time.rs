@@ -7,10 +7,6 @@ pub(crate) type Millis = i64;
 /// 0000-01-01. RFC 3339 cannot write an earlier time.
 const EARLIEST: Millis = -62_167_219_200_000;
 
-pub(crate) fn now() -> Millis {
-    Timestamp::now().as_millisecond()
-}
-
 pub(crate) fn timestamp(time: Millis) -> Timestamp {
     Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX)
 }

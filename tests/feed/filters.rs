@@ -70,29 +70,32 @@ fn every_index_finds_what_reading_the_whole_log_would() {
     let call = |method, params| feed.call(method, params, Some(&owner)).body;
     let (types, subjects) = (["t.a", "t.b", "t.c"], ["x", "y", "z"]);
     // The early ones have an actor each, so that a search from the start has too many kinds to merge.
-    let log: Vec<_> = (0..1300_usize)
-    .map(|n| {
+    let publish = |n: usize| {
         let (kind, subject) = (types[(n % 7).min(2)], subjects[(n % 5).min(2)]);
-        let body = json!({"id": "log", "type": kind, "subject": subject, "actor": format!("probe:{}", n.min(600))});
+        let actor = format!("probe:{}", n.min(600));
+        let body = json!({"id": "log", "type": kind, "subject": subject, "actor": actor});
         (number(&call("monitors/publish", body)["seq"]), kind, subject)
-    })
-    .collect();
+    };
+    let log: Vec<_> = (0..1300).map(publish).collect();
     let created = call("feeds/subscribe", json!({"monitor": "log", "subscriber": "reader"}));
     let filters =
         (subsequence(types.to_vec(), 1..=3), proptest::option::of(subsequence(subjects.to_vec(), 1..=3)));
     let config =
         Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new(config).run(&(filters, 0..1400_u64), |((types, subjects), cursor)| {
-    let passing = log.iter().filter(|it| types.contains(&it.1) && subjects.as_ref().is_none_or(|list| list.contains(&it.2)));
-    let passing: Vec<_> = passing.map(|it| it.0).collect();
-    let mut params = json!({"subscription": created["subscription"]["id"], "cursor": cursor, "limit": 200, "types": types});
-    if let Some(subjects) = &subjects {
-        params["subjects"] = json!(subjects);
-    }
-    let page = feed.call("feeds/pull", params, created["token"].as_str()).body;
-    prop_assert_eq!(number(&page["lag"]), passing.len().min(1000) as u64);
-    prop_assert_eq!(seqs(&page), passing.into_iter().filter(|seq| *seq >= cursor).take(200).collect::<Vec<_>>());
-    Ok(())
-});
+        let has_subject = |subject| subjects.as_ref().is_none_or(|list| list.contains(&subject));
+        let passing = log.iter().filter(|it| types.contains(&it.1) && has_subject(it.2));
+        let passing: Vec<_> = passing.map(|it| it.0).collect();
+        let id = &created["subscription"]["id"];
+        let mut params = json!({"subscription": id, "cursor": cursor, "limit": 200, "types": types});
+        if let Some(subjects) = &subjects {
+            params["subjects"] = json!(subjects);
+        }
+        let page = feed.call("feeds/pull", params, created["token"].as_str()).body;
+        prop_assert_eq!(number(&page["lag"]), passing.len().min(1000) as u64);
+        let expected: Vec<_> = passing.into_iter().filter(|seq| *seq >= cursor).take(200).collect();
+        prop_assert_eq!(seqs(&page), expected);
+        Ok(())
+    });
     outcome.unwrap();
 }

@@ -1,6 +1,5 @@
 //! From a sick process to the agent that claims it.
 
-use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
@@ -69,7 +68,7 @@ fn the_quick_start_works_as_it_is_written() {
     assert!(script.lines().count() < 10);
     let sandbox = Sandbox::new();
     let workload = sandbox.start("indexer-c", "./app words");
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = monitor_test_servers::free_port();
     let log = sandbox.path("log");
     let mut shell = shell(&sandbox, script);
     shell.env("PID", workload.pid().to_string()).env("MONITOR_FEED_PORT", port.to_string());

@@ -14,6 +14,8 @@ mod scene;
 mod server;
 mod shapes;
 
+#[cfg(target_os = "linux")]
+mod clocks;
 mod commands;
 mod conformance;
 mod crashes;

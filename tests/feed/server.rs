@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use monitor_feed::Reply;
+use monitor_test_servers::free_port;
 use serde_json::Value;
 use ureq::http::{Request, Response};
 
@@ -43,7 +44,8 @@ impl Server {
     }
 
     pub(crate) fn new(sandbox: Sandbox, named_state: Option<&'static str>, flags: &[&str]) -> Self {
-        let (address, flags) = (([127, 0, 0, 1], 0).into(), flags.iter().map(|&flag| flag.into()).collect());
+        let (address, flags) =
+            (([127, 0, 0, 1], free_port()).into(), flags.iter().map(|&flag| flag.into()).collect());
         let mut server = Self { running: None, address, lines: Vec::new(), sandbox, named_state, flags };
         server.resume();
         server

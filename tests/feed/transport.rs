@@ -44,6 +44,7 @@ fn start_up_says_where_what_and_the_minted_admin_token() {
     let mut server = Server::with(&["--allow-admin"]);
     server.monitor().publish(json!({}));
     server.stop();
+    server.address.set_port(0);
     server.resume();
     let [listening, limits, admin] = server.lines.as_slice() else { panic!("{:?}", server.lines) };
     assert_eq!(*listening, format!("listening {}/mp/v0, protocol 0.1, monitors 1, head 2", server.base()));

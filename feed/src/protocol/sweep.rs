@@ -11,7 +11,8 @@ const ACTOR: &str = "system:sweep";
 
 impl Request<'_> {
     pub(crate) fn is_sweep_due(&self) -> Outcome<bool> {
-        Ok(!self.tables.lapsed_leases(self.now)?.is_empty()
+        Ok(self.tables.clock_jump(&self.clock)? != 0
+            || !self.tables.lapsed_leases(self.now)?.is_empty()
             || !self.tables.mute_subscriptions(self.now)?.is_empty())
     }
 

@@ -2,6 +2,10 @@
 CREATE TABLE log (head INTEGER NOT NULL, compacted_through INTEGER NOT NULL) STRICT;
 INSERT INTO log VALUES (0, 0);
 
+-- One row: the clock as it was when deadlines were last written, in milliseconds.
+CREATE TABLE clock (wall INTEGER NOT NULL, uptime INTEGER NOT NULL, boot TEXT NOT NULL) STRICT;
+INSERT INTO clock VALUES (0, 0, '');
+
 CREATE TABLE monitors (
     id TEXT PRIMARY KEY,
     head INTEGER NOT NULL DEFAULT 0,
