@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::limits::MAX_MANIFEST_BYTES;
 use crate::manifest::{SCHEMA_VERSION, newer_schema};
-use crate::{Error, MAX_MANIFEST_BYTES, Manifest, Trigger, Ttl, disk};
+use crate::{Error, Manifest, Trigger, Ttl, disk};
 
 pub(crate) const ENTRY: &str = "entry.json";
 pub(crate) const BUNDLE_FOLDER: &str = "bundle";
@@ -19,6 +20,7 @@ pub(crate) const COPY_URI_PREFIX: &str = "fcheap://stash/";
 /// Where a bundle's copy in file.cheap stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum CopyState {
     /// No copy was asked for.
     None,

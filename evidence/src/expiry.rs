@@ -19,6 +19,7 @@ const MARKS: &str = ".expiry";
 
 /// A bundle whose time to live has run out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct ExpiredBundle {
     /// For [`Archive::remove`].
     pub id: String,
@@ -32,11 +33,17 @@ impl Archive {
     pub fn expired(&self, now: Timestamp) -> Result<Vec<ExpiredBundle>, Error> {
         let (mut expired, mut stale) = (Vec::new(), Vec::new());
         for (mark, bundle) in self.due_marks(now)? {
-            if self.has_expired(&bundle.id, now) { expired.push(bundle) } else { stale.push((mark, bundle)) }
+            match self.has_expired(&bundle.id, now) {
+                Some(true) => expired.push(bundle),
+                Some(false) => stale.push((mark, bundle)),
+                None => {}
+            }
         }
         // While a writer is at work, a mark may belong to a bundle that is about to appear.
         if let Some(_alone) = self.sweep() {
-            for (mark, _) in stale.iter().filter(|(_, bundle)| !self.has_expired(&bundle.id, now)) {
+            for (mark, _) in
+                stale.iter().filter(|(_, bundle)| self.has_expired(&bundle.id, now) == Some(false))
+            {
                 let _ = fs::remove_file(mark);
                 let _ = mark.parent().map(fs::remove_dir); // Succeeds only with the hour's last mark.
             }
@@ -70,11 +77,14 @@ impl Archive {
         Ok(due)
     }
 
-    /// The entry has the last word. Where it is damaged, the mark stands.
-    fn has_expired(&self, id: &str, now: Timestamp) -> bool {
+    /// The entry has the last word. Where it is damaged, the mark stands. `None` is for a newer monitor to say.
+    fn has_expired(&self, id: &str, now: Timestamp) -> Option<bool> {
         let slot = self.slot(id);
-        Entry::read(&slot)
-            .map_or_else(|_| slot.exists(), |entry| entry.expires_at.is_some_and(|end| end <= now))
+        match Entry::read(&slot) {
+            Ok(entry) => Some(entry.expires_at.is_some_and(|end| end <= now)),
+            Err(Error::NewerSchema { .. }) => None,
+            Err(_) => Some(slot.exists()),
+        }
     }
 }
 

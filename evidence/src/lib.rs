@@ -36,7 +36,7 @@ pub use bundle::Bundle;
 pub use entry::{CopyState, Entry};
 pub use error::{Error, Flaw};
 pub use expiry::ExpiredBundle;
-pub use limits::{MAX_BUNDLE_BYTES, MAX_FILE_BYTES, MAX_FILES, MAX_MANIFEST_BYTES};
+pub use limits::{MAX_BUNDLE_BYTES, MAX_FILE_BYTES};
 pub use manifest::{DeclaredFile, Manifest, NewBundle, Trigger};
 pub use reference::denotes_bundle;
 pub use shared::{Bucket, Hold, SharedArchive, SharedError};

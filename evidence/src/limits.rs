@@ -4,13 +4,13 @@ use crate::Flaw;
 use crate::manifest::MANIFEST;
 
 /// The most files in a bundle, its manifest included.
-pub const MAX_FILES: usize = 32;
+pub(crate) const MAX_FILES: usize = 32;
 /// The largest file in a bundle.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
 /// The largest bundle, its manifest included.
 pub const MAX_BUNDLE_BYTES: u64 = 256 << 20;
 /// The largest manifest.
-pub const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
 const MAX_NAME_BYTES: usize = 64;
 

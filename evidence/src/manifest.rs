@@ -31,6 +31,7 @@ pub(crate) type Contents = BTreeMap<String, Vec<u8>>;
 /// What made a bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Trigger {
     /// An investigation or a replay.
     Investigate,
@@ -85,6 +86,7 @@ pub struct NewBundle {
 
 /// The size and hash that a file must have.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct DeclaredFile {
     /// Its name.
     pub name: String,

@@ -31,8 +31,8 @@ pub fn denotes_bundle(argument: &str) -> bool {
 }
 
 impl Archive {
-    pub(crate) fn locate(&self, reference: &str) -> Result<Location, Error> {
-        let path = Path::new(reference);
+    pub(crate) fn locate(&self, path: &Path) -> Result<Location, Error> {
+        let reference = &*path.to_string_lossy();
         let nested = path.join(BUNDLE_FOLDER);
         let has_manifest = |folder: &&Path| folder.join(MANIFEST).symlink_metadata().is_ok();
         if let Some(folder) = [path, &nested].into_iter().find(has_manifest).filter(|_| !reference.is_empty())

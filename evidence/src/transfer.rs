@@ -8,9 +8,9 @@ use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use tar::{EntryType, Header};
 
-use crate::limits::Budget;
+use crate::limits::{Budget, MAX_FILES};
 use crate::manifest::Contents;
-use crate::{Bundle, Error, Flaw, MAX_BUNDLE_BYTES, MAX_FILES};
+use crate::{Bundle, Error, Flaw, MAX_BUNDLE_BYTES};
 
 /// A full bundle, with room for the headers and padding of tar and gzip.
 pub(crate) const MAX_STREAM_BYTES: u64 = MAX_BUNDLE_BYTES + (1 << 20);

@@ -74,11 +74,13 @@ fn a_newer_schema_asks_for_an_upgrade() {
 }
 
 #[test]
-fn a_newer_entry_is_never_written_over() {
+fn a_newer_entry_is_never_written_over_or_expired() {
     let (_home, archive) = archive();
     let id = archive.write(bundle(0)).unwrap().registry_id;
     fs::write(archive.dir().join(&id).join("entry.json"), r#"{"schema_version":2}"#).unwrap();
     assert!(matches!(archive.mark_copy_pending(&id), Err(Error::NewerSchema { .. })));
+    assert_eq!(archive.expired(crate::at(9_999)).unwrap(), []);
+    assert_eq!(crate::tree(&archive.dir().join(".expiry")).len(), 2, "the mark and its hour stay");
 }
 
 #[test]

@@ -1,39 +1,17 @@
-//! Other processes: racing, killed, under an odd umask, on a full disk.
+//! Other processes, racing or killed under an odd umask, and a disk that is full or read-only.
 
-use std::io::{BufRead, BufReader};
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::{env, fs};
 
 use monitor_evidence::{Archive, NewBundle};
+use monitor_test_servers::{Rerun, SmallDisk};
 
 use crate::{archive, at, bundle, tree};
-
-const FOLDER: &str = "MONITOR_TEST_ARCHIVE";
-
-/// Runs one of the `child_` tests below in a process of its own, after a line of shell.
-fn child(wrapper: &[&str], prelude: &str, test: &str, folder: &Path) -> Command {
-    let mut command = Command::new("env");
-    command.args(wrapper).args(["sh", "-c", &format!("{prelude} && exec \"$@\""), "sh"]);
-    command.arg(env::current_exe().unwrap()).args(["--ignored", "--nocapture", "--exact"]);
-    command.arg(format!("faults::{test}")).env(FOLDER, folder).stdout(Stdio::piped());
-    command
-}
-
-struct Reaped(Child);
-
-impl Drop for Reaped {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
 
 #[test]
 #[ignore = "other tests run it as a child process"]
 fn child_writes() {
-    let Some(archive) = env::var_os(FOLDER).map(Archive::at) else { return };
+    let Some(archive) = Rerun::folder().map(Archive::at) else { return };
     let first = i64::from(std::process::id()) * 1_000;
     for number in first..first + 1_000 {
         let stash = archive.write(bundle(number)).unwrap();
@@ -47,18 +25,10 @@ fn killed_writers_leave_only_whole_private_bundles() {
     let (home, archive) = archive();
     let mut promised = Vec::new();
     for round in 0..6 {
-        let mut writers: Vec<_> = (0..3)
-            .map(|_| Reaped(child(&[], "umask 0", "child_writes", archive.dir()).spawn().unwrap()))
-            .collect();
-        let mut outputs: Vec<_> = writers
-            .iter_mut()
-            .map(|writer| BufReader::new(writer.0.stdout.take().unwrap()).lines())
-            .collect();
-        for lines in &mut outputs {
-            let mut uris = lines.filter_map(|line| Some(line.ok()?.split_once("stored ")?.1.to_owned()));
-            promised.push(uris.nth(round % 3).unwrap());
+        let mut writers = [0; 3].map(|_| Rerun::start("faults::child_writes", archive.dir()));
+        for writer in &mut writers {
+            promised.extend((0..=round % 3).map(|_| writer.said("stored ")));
         }
-        drop(writers);
     }
     for path in tree(home.path()) {
         let mode = path.metadata().unwrap().permissions().mode() & 0o777;
@@ -86,11 +56,11 @@ fn racing_writers_of_one_bundle_agree() {
 }
 
 #[test]
-#[ignore = "other tests run it as a child process"]
-fn child_fills_the_disk() {
-    let Some(archive) = env::var_os(FOLDER).map(Archive::at) else { return };
+fn a_full_disk_harms_nothing() {
+    let Some(disk) = SmallDisk::for_test("faults::a_full_disk_harms_nothing") else { return };
+    let archive = Archive::at(disk.path());
     let stash = archive.write(bundle(0)).unwrap();
-    let large = NewBundle { files: vec![("profile.data".into(), vec![7; 1 << 20])], ..bundle(1) };
+    let large = NewBundle { files: vec![("profile.data".into(), vec![7; 4 << 20])], ..bundle(1) };
     let message = archive.write(large).unwrap_err().to_string();
     assert!(
         message.contains("free some space") && message.contains(archive.dir().to_str().unwrap()),
@@ -98,26 +68,22 @@ fn child_fills_the_disk() {
     );
     assert!(tree(&archive.dir().join(".tmp")).is_empty());
 
-    fs::write(archive.dir().join("filler"), vec![7; 1 << 20]).unwrap_err();
+    disk.set_full(true);
     archive.mark_copy_pending(&stash.uri).unwrap_err();
     assert_eq!(archive.list().unwrap().entries.len(), 1);
     assert_eq!(archive.open(&stash.uri).unwrap().stash(), stash);
     assert!(archive.remove(&stash.uri).unwrap());
-    println!("survived");
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn a_full_disk_harms_nothing() {
-    let home = tempfile::tempdir().unwrap();
-    let mount = format!("mount -t tmpfs -o size=512k none \"${FOLDER}\"");
-    let run = |wrapper, test| child(wrapper, &mount, test, home.path()).output().unwrap();
-    let wrappers: [&[&str]; 2] = [&["unshare", "-m"], &["unshare", "-rm"]];
-    let Some(wrapper) = wrappers.into_iter().find(|wrapper| run(wrapper, "no_such_test").status.success())
-    else {
-        assert!(env::var_os("CI").is_none(), "cannot mount a tmpfs in a namespace");
-        return eprintln!("skipped: cannot mount a tmpfs in a namespace");
-    };
-    let output = run(wrapper, "child_fills_the_disk");
-    assert!(String::from_utf8_lossy(&output.stdout).contains("survived"), "{output:?}");
+fn a_read_only_disk_is_named_and_still_read() {
+    let Some(disk) = SmallDisk::for_test("faults::a_read_only_disk_is_named_and_still_read") else { return };
+    let archive = Archive::at(disk.path());
+    let stash = archive.write(bundle(0)).unwrap();
+    disk.set_read_only(true);
+    for error in [archive.write(bundle(1)).unwrap_err(), archive.remove(&stash.uri).unwrap_err()] {
+        assert!(error.to_string().contains("point XDG_STATE_HOME at a folder of your own"), "{error}");
+    }
+    assert_eq!(archive.open(&stash.uri).unwrap().stash(), stash);
+    assert_eq!(archive.expired(at(3_600)).unwrap().len(), 1);
 }

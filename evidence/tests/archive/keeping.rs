@@ -64,7 +64,7 @@ fn a_shared_prefix_is_ambiguous() {
         (seen.iter().filter(|other| **other == digit).count() == 2).then_some(digit)
     });
     assert!(
-        matches!(archive.open(&shared.unwrap()), Err(Error::Ambiguous { matches, .. }) if matches.len() == 2)
+        matches!(archive.open(shared.unwrap()), Err(Error::Ambiguous { matches, .. }) if matches.len() == 2)
     );
 }
 

@@ -18,6 +18,8 @@ use monitor_model::Window;
 use monitor_test_servers::S3;
 use tempfile::TempDir;
 
+/// The bundle in `fixtures/v1`, as it is exported and uploaded.
+const EXPORT_1: &[u8] = include_bytes!("../fixtures/v1.tar.gz");
 const PATIENCE: Duration = Duration::from_secs(120);
 
 fn archive() -> (TempDir, Archive) {

@@ -85,6 +85,22 @@ fn a_bundle_goes_with_its_last_hold_and_leaves_nothing() {
 }
 
 #[test]
+fn a_bucket_of_version_1_opens_whole_and_a_hold_postponed_by_a_wrong_clock_is_found() {
+    let Some(s3) = S3::shared() else { return };
+    let (url, tree_hash) = (s3.new_url(), "85420e7c24791bafa738f20a804953022d7789d943ba8b023824c601beba9526");
+    s3.write(&format!("{url}/bundles/85420e7c2479.tar.gz"), crate::EXPORT_1);
+    s3.write(&format!("{url}/holds/85420e7c2479/ours_001767229200"), b"");
+    s3.write(&format!("{url}/expiry/ours/001767229200_001767229200_{tree_hash}"), b"");
+    let shared = shared_at(s3, &url);
+    assert_eq!(shared.download("8542").unwrap().entry().tree_hash, tree_hash);
+    assert_eq!(shared.due("ours", at(3_599), 9).unwrap(), []);
+    shared.postpone(&shared.due("ours", at(3_600), 9).unwrap()[0], at(999_999_999)).unwrap();
+    let [hold] = shared.expired("ours", at(3_600)).unwrap().try_into().unwrap();
+    assert!(shared.release(&hold).unwrap());
+    assert_eq!(s3.keys(&url), [""; 0]);
+}
+
+#[test]
 fn a_store_that_is_down_is_an_error_and_works_when_it_is_back() {
     let Some(mut s3) = S3::start() else { return };
     let (url, bundles) = (s3.new_url(), [0, 1].map(|number| made(bundle(number))));

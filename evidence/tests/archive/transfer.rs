@@ -58,6 +58,26 @@ fn an_import_has_the_same_id_and_a_fresh_time_to_live() {
 }
 
 #[test]
+fn an_export_of_version_1_imports_whole() {
+    let (_home, archive) = archive();
+    let bundle = archive.open(&archive.import(crate::EXPORT_1).unwrap().uri).unwrap();
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/85420e7c2479/bundle");
+    let original = archive.open(folder).unwrap();
+    assert_eq!(
+        (bundle.manifest(), bundle.stash().artifacts),
+        (original.manifest(), original.stash().artifacts)
+    );
+}
+
+#[test]
+fn a_newer_export_asks_for_an_upgrade() {
+    let manifest = format!("{:512}", r#"{"schema_version": "2"}"#);
+    let tar = [header("manifest.json", EntryType::Regular, 512), manifest.into_bytes()].concat();
+    let error = archive().1.import(&tar[..]).unwrap_err();
+    assert!(matches!(&error, Error::NewerSchema { found, .. } if found == "2"), "{error}");
+}
+
+#[test]
 fn tar_reads_an_export_and_what_it_packs_again_imports() {
     let (home, archive) = archive();
     std::fs::write(home.path().join("export.tar.gz"), exported()).unwrap();
