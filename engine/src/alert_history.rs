@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use monitor_issues::{MAX_ALERTS, Store};
+use monitor_issues::Store;
 use monitor_model::AlertRecord;
 
 use crate::{Engine, Error};
@@ -29,12 +29,6 @@ impl Engine {
     /// Deletes the alerts that are older than `life`, and those too far back for the history ever to show.
     pub fn prune_alerts(&self, life: Option<Duration>) -> Result<(), Error> {
         let Some(store) = Store::open_existing(self.storage.alert_file()?)? else { return Ok(()) };
-        let shown = store.alerts(MAX_ALERTS)?;
-        let last_shown = shown.first().filter(|_| shown.len() == MAX_ALERTS).map(|oldest| oldest.timestamp);
-        let too_old = life.and_then(|life| Timestamp::now().checked_sub(life).ok());
-        if let Some(before) = last_shown.max(too_old) {
-            store.prune_alerts(before)?;
-        }
-        Ok(())
+        Ok(store.prune_alerts(life.and_then(|life| Timestamp::now().checked_sub(life).ok()))?)
     }
 }

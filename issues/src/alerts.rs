@@ -5,8 +5,8 @@ use monitor_model::AlertRecord;
 
 use crate::{Error, Store};
 
-/// The most alerts that one call returns. Larger limits are cut to it.
-pub const MAX_ALERTS: usize = 10_000;
+/// The most alerts that one call returns, and that pruning keeps.
+const MAX_ALERTS: usize = 10_000;
 
 impl Store {
     /// Adds an alert, and returns its id. No id is used twice.
@@ -27,16 +27,16 @@ impl Store {
         self.change_alert(id, |alert| alert.issue_id = Some(issue_id.to_owned()))
     }
 
-    /// The latest `limit` alerts, oldest first.
+    /// The latest `limit` alerts, in the order in which they were added.
     pub fn alerts(&self, limit: usize) -> Result<Vec<AlertRecord>, Error> {
         let mut alerts = self.database.read(|tables| tables.latest_alerts(limit.min(MAX_ALERTS)))?;
         alerts.reverse();
         Ok(alerts)
     }
 
-    /// Deletes the alerts that fired before `before`, and returns how many they were.
-    pub fn prune_alerts(&self, before: Timestamp) -> Result<u64, Error> {
-        self.database.write(|tables| tables.delete_alerts(before))
+    /// Deletes the alerts that fired before `before`, and those too far back for [`alerts`](Self::alerts) to return.
+    pub fn prune_alerts(&self, before: Option<Timestamp>) -> Result<(), Error> {
+        self.database.write(|tables| tables.delete_alerts(before.unwrap_or(Timestamp::MIN), MAX_ALERTS))
     }
 
     fn change_alert(&self, id: u64, change: impl FnOnce(&mut AlertRecord)) -> Result<bool, Error> {

@@ -16,6 +16,9 @@ pub(crate) enum Failure {
     Silence(Duration),
     #[error("{0}")]
     Login(String),
+    /// A cause and its remedy.
+    #[error("{0}")]
+    Unfit(&'static str, &'static str),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]

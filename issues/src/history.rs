@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use monitor_model::Bucket;
 
 /// The most buckets in a history.
-pub const MAX_BUCKETS: usize = 1_000;
+const MAX_BUCKETS: usize = 1_000;
 /// The most releases, hosts and environments in a history, each.
-pub const MAX_SIGHTINGS: usize = 100;
+pub(crate) const MAX_SIGHTINGS: usize = 100;
 
 /// `count` empty buckets that together cover the `span` up to `now`.
 pub(crate) fn empty_buckets(now: Timestamp, count: usize, span: Duration) -> Vec<Bucket> {

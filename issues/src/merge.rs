@@ -1,10 +1,12 @@
 //! Copies one store's history into another.
 
-use monitor_model::{Issue, IssueStatus};
+use monitor_model::IssueStatus;
 
 use crate::failure::Failure;
 use crate::outbox::{Change, EventKind};
+use crate::rules::lifecycle::Life;
 use crate::rules::merging;
+use crate::rules::timeline::Dated;
 use crate::tables::{Stored, Tables};
 use crate::{Error, Store};
 
@@ -31,17 +33,28 @@ impl Store {
     /// The outbox gets an event only for an open issue that is new here, and for a status that changes.
     pub fn merge(&self, source: &Self) -> Result<Merged, Error> {
         let (mut merged, mut after) = (Merged::default(), String::new());
+        let theirs = source.database.read(|tables| tables.now(source.clock))?;
+        let lead = self.database.write(|tables| tables.advance(self.clock))?.lead_over(&theirs);
         loop {
             // Every id sorts before "~".
             let issues =
                 source.database.read(|tables| tables.issues_in(&(after.clone().."~".to_owned()), BATCH))?;
             let Some(last) = issues.last() else { return Ok(merged) };
-            after = format!("{} ", last.id);
-            issues.iter().try_for_each(|issue| self.merge_issue(source, issue, &mut merged))?;
+            after = format!("{} ", last.issue.id);
+            issues.into_iter().try_for_each(|life| self.merge_issue(source, life, lead, &mut merged))?;
         }
     }
 
-    fn merge_issue(&self, source: &Self, issue: &Issue, merged: &mut Merged) -> Result<(), Error> {
+    /// `lead` turns the moments of `source` into this store's.
+    fn merge_issue(
+        &self,
+        source: &Self,
+        mut life: Life,
+        lead: i64,
+        merged: &mut Merged,
+    ) -> Result<(), Error> {
+        life.resolved = life.resolved.saturating_add(lead);
+        let issue = &life.issue;
         let ties = source.database.read(|tables| tables.ties_of(&issue.id))?;
         let (mut previous, before) = (None, merged.occurrences);
         loop {
@@ -52,7 +65,7 @@ impl Store {
                 merged.issues += u64::from(merged.occurrences > before);
                 return Ok(());
             }
-            let copied = self.database.write(|tables| copy(tables, issue, &batch, &ties))?;
+            let copied = self.database.write(|tables| copy(tables, &life, &batch, lead, &ties))?;
             merged.occurrences += copied;
             merged.already_there += batch.len() as u64 - copied;
             previous = batch.pop();
@@ -60,20 +73,30 @@ impl Store {
     }
 }
 
-fn copy(tables: &Tables, theirs: &Issue, batch: &[Stored], ties: &[String]) -> Result<u64, Failure> {
+fn copy(
+    tables: &Tables,
+    theirs: &Life,
+    batch: &[Stored],
+    lead: i64,
+    ties: &[String],
+) -> Result<u64, Failure> {
     let fresh = tables.not_yet_stored(batch)?;
-    let ours = tables.issue(&theirs.id)?;
-    if ours.as_ref().is_some_and(|ours| ours.fingerprint != theirs.fingerprint) {
-        let reason = format!("another fingerprint already has the id {}", theirs.id);
-        return Err(Error::InvalidOccurrence { reason }.into());
+    let ours = tables.issue(&theirs.issue.id)?;
+    if ours.as_ref().is_some_and(|ours| ours.issue.fingerprint != theirs.issue.fingerprint) {
+        return Err(Error::id_taken(&theirs.issue.id).into());
     }
-    let added: Vec<_> = fresh.iter().map(|stored| &stored.occurrence).collect();
-    let (Some(issue), Some(first)) = (merging::absorb(ours.as_ref(), theirs, &added), added.first()) else {
+    let dated = |stored: &&Stored| Dated {
+        at: stored.occurrence.observed_at,
+        moment: stored.moment.saturating_add(lead),
+        is_doubtful: false,
+    };
+    let added: Vec<_> = fresh.iter().map(dated).collect();
+    let (Some(life), Some(first)) = (merging::absorb(ours.as_ref(), theirs, &added), fresh.first()) else {
         return Ok(0);
     };
-    let was = ours.map(|ours| ours.status);
-    tables.save_issue(&issue, was)?;
-    fresh.iter().try_for_each(|stored| tables.copy_occurrence(stored))?;
+    let (issue, was) = (&life.issue, ours.map(|ours| ours.issue.status));
+    tables.save_issue(&life, was)?;
+    fresh.iter().zip(&added).try_for_each(|(stored, seen)| tables.copy_occurrence(stored, seen.moment))?;
     ties.iter().try_for_each(|fingerprint| tables.offer_tie(fingerprint, &issue.id))?;
 
     let event = match (was, issue.status, issue.resolved_at) {
@@ -84,7 +107,7 @@ fn copy(tables: &Tables, theirs: &Issue, batch: &[Stored], ties: &[String]) -> R
     };
     if let Some((kind, at)) = event {
         // An opening gets the key that it had in the source, so a feed that has read both shows it once.
-        tables.add_event(&Change::new(kind, &first.id, at, &issue), None)?;
+        tables.add_event(&Change::new(kind, &first.occurrence.id, at, issue), None)?;
     }
     Ok(added.len() as u64)
 }

@@ -33,7 +33,7 @@ pub struct NewOccurrence {
     pub title: String,
     /// What was found.
     pub finding: Finding,
-    /// When it was seen.
+    /// When it was seen, by this host's clock.
     pub observed_at: Timestamp,
     /// The machine that it was seen on.
     pub host: Option<String>,
@@ -49,6 +49,7 @@ pub struct NewOccurrence {
 
 /// An occurrence in the store, and its issue.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Recorded {
     /// The issue as it is now.
     pub issue: Issue,
@@ -113,7 +114,7 @@ impl NewOccurrence {
     }
 
     /// The occurrence as the first of an issue of its own.
-    pub(crate) fn to_occurrence(&self, id: String) -> Occurrence {
+    pub(crate) fn to_occurrence(&self, id: String, observed_at: Timestamp) -> Occurrence {
         let finding = &self.finding;
         let mut symbols = Vec::new();
         for suspect in finding.culprit.iter().chain(&finding.suspects) {
@@ -132,7 +133,7 @@ impl NewOccurrence {
             exception_type: finding.symptom.as_str().to_owned(),
             symbols,
             severity: if finding.symptom.is_fault() { "warning" } else { "info" }.to_owned(),
-            observed_at: self.observed_at,
+            observed_at,
             novelty: Novelty::New,
             evidence_refs: Vec::new(),
             evidence: Vec::new(),

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Store};
 
 /// The most events that one call returns. Larger limits are cut to it.
-pub const MAX_EVENTS: usize = 1_000;
+const MAX_EVENTS: usize = 1_000;
 
 /// What happened to an issue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum EventKind {
     /// It was seen for the first time.
     Opened,

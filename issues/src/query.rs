@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use monitor_model::IssueStatus;
 
 /// The most issues in a page, and the most occurrences in a detail. Larger limits are cut to it.
-pub const MAX_LIMIT: usize = 200;
+pub(crate) const MAX_LIMIT: usize = 200;
 
 /// The longest text to search for.
 pub(crate) const MAX_TEXT_CHARS: usize = 500;
@@ -30,7 +30,7 @@ pub struct IssueQuery {
     /// Words that must all be part of the id, title, message, project, service, symptom, functions or culprit's
     /// file, whatever their case.
     pub text: Option<String>,
-    /// The most to return; 50 by default.
+    /// The most to return; 50 by default, and never more than 200.
     pub limit: usize,
 }
 

@@ -4,20 +4,18 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use monitor_model::{Issue, IssueStatus, Novelty};
+use monitor_model::{Issue, IssueDetail, IssueHistory, IssuePage, IssueStatus, Novelty, StatusChange};
 
 use crate::database::Database;
 use crate::failure::Failure;
 use crate::history::empty_buckets;
 use crate::outbox::{Change, EventKind};
-use crate::query::MAX_TEXT_CHARS;
+use crate::query::{MAX_LIMIT, MAX_TEXT_CHARS};
 use crate::rules::grouping::{self, Known};
-use crate::rules::{evidence, ids, lifecycle};
+use crate::rules::lifecycle::{self, Life};
+use crate::rules::{evidence, ids};
 use crate::tables::Tables;
-use crate::{
-    Error, IssueDetail, IssueHistory, IssuePage, IssueQuery, MAX_LIMIT, NewOccurrence, Recorded, StatusChange,
-};
-use crate::{Server, postgres, sqlite};
+use crate::{Error, IssueQuery, NewOccurrence, Recorded, Server, postgres, sqlite};
 
 /// A connection to the issue store. Any number of them, in any number of processes, can share one store.
 ///
@@ -25,6 +23,7 @@ use crate::{Server, postgres, sqlite};
 #[derive(Debug)]
 pub struct Store {
     pub(crate) database: Database,
+    pub(crate) clock: fn() -> Timestamp,
 }
 
 impl Store {
@@ -48,20 +47,24 @@ impl Store {
         Ok(postgres::Database::open_existing(server)?.map(Self::on_server))
     }
 
-    /// Whether an occurrence could be recorded there. A schema that is missing is created and rolled back.
+    /// Whether an occurrence could be recorded there. Nothing is created or migrated.
     pub fn check_server(server: &Server) -> Result<(), Error> {
-        match Self::connect_existing(server)? {
-            Some(store) => store.check_writable(),
-            None => postgres::Database::rehearse_creation(server),
-        }
+        postgres::Database::open_for_check(server)?
+            .map_or(Ok(()), |database| Self::on_server(database).check_writable())
     }
 
     fn in_file(database: sqlite::Database) -> Self {
-        Self { database: Database::Sqlite(database) }
+        Self { database: Database::Sqlite(database), clock: Timestamp::now }
     }
 
     fn on_server(database: postgres::Database) -> Self {
-        Self { database: Database::Postgres(Box::new(database)) }
+        Self { database: Database::Postgres(Box::new(database)), clock: Timestamp::now }
+    }
+
+    /// Takes `clock` for this host's, which the times that are passed in were read from.
+    #[must_use]
+    pub fn with_clock(self, clock: fn() -> Timestamp) -> Self {
+        Self { clock, ..self }
     }
 
     /// Takes the writers' lock and runs a write that changes no row: what fails here would fail a recording.
@@ -83,17 +86,17 @@ impl Store {
             }
             let known = known_of(tables, &new)?;
             let joined = grouping::choose(&new, &known);
-            let recorded = lifecycle::record(&new, occurrence_id, joined);
-            tables.save_issue(&recorded.issue, joined.map(|issue| issue.status))?;
-            tables.add_occurrence(&new.capture_id, &recorded.occurrence)?;
-            let kind = EventKind::of_novelty(recorded.novelty);
-            let change = Change::new(kind, &recorded.occurrence.id, new.observed_at, &recorded.issue);
+            let seen = tables.advance(self.clock)?.date(new.observed_at);
+            let (life, occurrence) = lifecycle::record(&new, occurrence_id, seen, joined.cloned());
+            tables.save_issue(&life, joined.map(|life| life.issue.status))?;
+            tables.add_occurrence(&new.capture_id, &occurrence, seen.moment)?;
+            let (issue, novelty) = (life.issue, occurrence.novelty);
+            let change = Change::new(EventKind::of_novelty(novelty), &occurrence.id, seen.at, &issue);
             tables.add_event(&change, Some(&new.capture_id))?;
             if grouping::is_near_tie(&new) {
-                new.fingerprints()
-                    .try_for_each(|fingerprint| tables.save_tie(fingerprint, &recorded.issue.id))?;
+                new.fingerprints().try_for_each(|fingerprint| tables.save_tie(fingerprint, &issue.id))?;
             }
-            Ok(recorded)
+            Ok(Recorded { issue, occurrence, novelty })
         })
     }
 
@@ -121,7 +124,7 @@ impl Store {
     /// An issue, by its id or a unique prefix, with or without `ISS-` and in any case.
     pub fn show(&self, id: &str, occurrence_limit: usize) -> Result<IssueDetail, Error> {
         self.database.read(|tables| {
-            let issue = find_issue(tables, id)?;
+            let issue = find_issue(tables, id)?.issue;
             let occurrences = tables.latest_occurrences(&issue.id, occurrence_limit.min(MAX_LIMIT))?;
             let occurrences_truncated = issue.occurrence_count > occurrences.len() as u64;
             Ok(IssueDetail { issue, occurrences, occurrences_truncated, lease: None, lease_error: None })
@@ -132,15 +135,17 @@ impl Store {
     pub fn set_status(&self, id: &str, status: IssueStatus, now: Timestamp) -> Result<StatusChange, Error> {
         let change_id = ids::of_change(random()?);
         self.database.write(|tables| {
-            let mut issue = find_issue(tables, id)?;
-            let was = issue.status;
-            let updated = lifecycle::set_status(&mut issue, status, now);
+            let mut life = find_issue(tables, id)?;
+            let (was, when) = (life.issue.status, tables.advance(self.clock)?.date(now));
+            let updated = lifecycle::set_status(&mut life, status, when);
             if updated {
-                tables.save_issue(&issue, Some(was))?;
-                tables
-                    .add_event(&Change::new(EventKind::of_status(status), &change_id, now, &issue), None)?;
+                tables.save_issue(&life, Some(was))?;
+                tables.add_event(
+                    &Change::new(EventKind::of_status(status), &change_id, when.at, &life.issue),
+                    None,
+                )?;
             }
-            Ok(StatusChange { updated, issue })
+            Ok(StatusChange { updated, issue: life.issue })
         })
     }
 
@@ -154,7 +159,7 @@ impl Store {
         span: Duration,
     ) -> Result<IssueHistory, Error> {
         self.database
-            .read(|tables| tables.history(&find_issue(tables, id)?, empty_buckets(now, buckets, span)))
+            .read(|tables| tables.history(&find_issue(tables, id)?.issue, empty_buckets(now, buckets, span)))
     }
 
     /// The [`history`](Self::history) of each of the issues that a list returned, in far fewer round trips.
@@ -169,48 +174,10 @@ impl Store {
         self.database
             .read(|tables| issues.iter().map(|issue| tables.history(issue, buckets.clone())).collect())
     }
-
-    /// Whether a bundle is the first or the latest live evidence of an open issue.
-    pub fn keeps_evidence(&self, tree_hash: &str) -> Result<bool, Error> {
-        self.database.read(|tables| Ok(tables.standings(tree_hash)?.iter().any(evidence::is_kept)))
-    }
-
-    /// The issue of the first occurrence to cite a bundle, also after the bundle has expired.
-    pub fn issue_of_evidence(&self, tree_hash: &str) -> Result<Option<Issue>, Error> {
-        self.database.read(|tables| tables.issue_citing(tree_hash))
-    }
-
-    /// Marks every reference to a bundle as expired and returns true: the bundle may now be removed. Returns
-    /// false, and changes nothing, if it is the first or the latest live evidence of an open issue.
-    pub fn expire_evidence(&self, tree_hash: &str) -> Result<bool, Error> {
-        // A kept bundle is asked about again after every run, which should not take the write lock.
-        if let Some(answer) = self.database.read(|tables| answer_without_writing(tables, tree_hash))? {
-            return Ok(answer);
-        }
-        self.database.write(|tables| {
-            if let Some(answer) = answer_without_writing(tables, tree_hash)? {
-                return Ok(answer);
-            }
-            for mut stored in tables.occurrences_citing(tree_hash)? {
-                evidence::expire(&mut stored.occurrence, tree_hash);
-                tables.update_evidence(&stored)?;
-            }
-            Ok(true)
-        })
-    }
-}
-
-fn answer_without_writing(tables: &Tables, tree_hash: &str) -> Result<Option<bool>, Failure> {
-    let standings = tables.standings(tree_hash)?;
-    Ok(if standings.iter().any(evidence::is_kept) {
-        Some(false)
-    } else {
-        standings.is_empty().then_some(true)
-    })
 }
 
 fn already_recorded(tables: &Tables, occurrence: monitor_model::Occurrence) -> Result<Recorded, Failure> {
-    let issue = tables.issue(&occurrence.issue_id)?;
+    let issue = tables.issue(&occurrence.issue_id)?.map(|life| life.issue);
     let issue = issue.ok_or_else(|| Failure::Damage(format!("the issue of {} is missing", occurrence.id)))?;
     Ok(Recorded { issue, occurrence, novelty: Novelty::AlreadyRecorded })
 }
@@ -219,10 +186,9 @@ fn known_of(tables: &Tables, new: &NewOccurrence) -> Result<Known, Failure> {
     let mut known = Known::default();
     for fingerprint in new.fingerprints() {
         match tables.issue(&ids::of_issue(fingerprint))? {
-            Some(issue) if issue.fingerprint == fingerprint => known.owners.push(issue),
-            Some(issue) if fingerprint == new.fingerprint => {
-                let reason = format!("another fingerprint already has the id {}", issue.id);
-                return Err(Error::InvalidOccurrence { reason }.into());
+            Some(life) if life.issue.fingerprint == fingerprint => known.owners.push(life),
+            Some(life) if fingerprint == new.fingerprint => {
+                return Err(Error::id_taken(&life.issue.id).into());
             }
             _ => {}
         }
@@ -231,10 +197,10 @@ fn known_of(tables: &Tables, new: &NewOccurrence) -> Result<Known, Failure> {
     Ok(known)
 }
 
-fn find_issue(tables: &Tables, typed: &str) -> Result<Issue, Failure> {
+fn find_issue(tables: &Tables, typed: &str) -> Result<Life, Failure> {
     let mut found = ids::starting_with(typed).map_or(Ok(Vec::new()), |range| tables.issues_in(&range, 5))?;
     if found.len() > 1 {
-        let matches = found.into_iter().map(|issue| issue.id).collect();
+        let matches = found.into_iter().map(|life| life.issue.id).collect();
         return Err(Error::Ambiguous { id: typed.to_owned(), matches }.into());
     }
     found.pop().ok_or_else(|| Error::NotFound { id: typed.to_owned() }.into())

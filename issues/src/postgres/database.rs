@@ -41,10 +41,16 @@ impl Database {
         Self::connect(server, false).map(|(database, existed)| existed.then_some(database))
     }
 
-    pub(crate) fn rehearse_creation(server: &Server) -> Result<(), Error> {
-        Session::open(server)
-            .and_then(|session| schema::rehearse(&session))
-            .map_err(|failure| failure.on(server))
+    /// `None` if the schema has yet to be created or migrated, and the role could do that.
+    pub(crate) fn open_for_check(server: &Server) -> Result<Option<Self>, Error> {
+        let open = || {
+            let session = Session::open(server)?;
+            if schema::version(&session)? < schema::VERSION {
+                return schema::check_migration(&session).map(|()| None);
+            }
+            Ok(Some(Self { server: server.clone(), session: Cell::new(Some(session)) }))
+        };
+        open().map_err(|failure: Failure| failure.on(server))
     }
 
     pub(crate) fn read<T>(&self, work: impl FnOnce(&Tables) -> Result<T, Failure>) -> Result<T, Error> {

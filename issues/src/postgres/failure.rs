@@ -12,8 +12,8 @@ const LOGIN: &str =
 const TLS: &str =
     "check sslmode, and that sslrootcert signed a certificate that has the host as an alternative name";
 const DATABASE: &str = "create the database, or correct its name in the URL";
-const RIGHTS: &str = "grant the role the privileges in docs/teams.md";
-const PRIMARY: &str = "point the URL at the primary server";
+pub(super) const RIGHTS: &str = "grant the role the privileges in docs/teams.md";
+pub(super) const PRIMARY: &str = "point the URL at the primary server";
 const ROOM: &str = "give the server more disk, memory or connections, and try again";
 const LOG: &str = "see the server's log";
 
@@ -29,6 +29,7 @@ impl Failure {
             }
             Self::Damage(_) | Self::Json(_) => return Error::Damaged { path: store.into(), cause },
             Self::Login(_) => LOGIN,
+            Self::Unfit(_, remedy) => remedy,
             Self::Postgres(error) if is_tls(&error) => TLS,
             Self::Postgres(error) if !is_disconnection(&error) => {
                 match error.code().map(|state| state.code()) {
@@ -36,8 +37,10 @@ impl Failure {
                         let seconds = server.statement_deadline.as_secs_f64().ceil() as u64;
                         return Error::Busy { path: store.into(), seconds };
                     }
-                    // A missing table or column.
-                    Some("42P01" | "42703") => return Error::Damaged { path: store.into(), cause },
+                    // A missing table or column, or corrupt data.
+                    Some("42P01" | "42703" | "XX001" | "XX002") => {
+                        return Error::Damaged { path: store.into(), cause };
+                    }
                     Some("3D000") => DATABASE,
                     // The second is a schema that the role may not use.
                     Some("42501" | "3F000") => RIGHTS,

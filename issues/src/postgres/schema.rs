@@ -1,6 +1,7 @@
 //! Recognises a store and brings it up to date.
 
 use super::database::{Access, begin};
+use super::failure::{PRIMARY, RIGHTS};
 use super::session::Session;
 use super::statements::Statements;
 use crate::failure::Failure;
@@ -37,15 +38,6 @@ pub(super) fn supported(version: Option<i64>) -> Result<i64, Failure> {
 
 /// One transaction under the writers' lock: of many racing hosts one migrates, and a crash changes nothing.
 pub(super) fn migrate(session: &Session) -> Result<(), Failure> {
-    migrate_and("COMMIT", session)
-}
-
-/// Fails where [`migrate`] would, and changes nothing.
-pub(super) fn rehearse(session: &Session) -> Result<(), Failure> {
-    migrate_and("ROLLBACK", session)
-}
-
-fn migrate_and(ending: &str, session: &Session) -> Result<(), Failure> {
     let run = |sql: &str| session.ask(|client| client.batch_execute(sql));
     run(&begin(Access::Write, session))?;
     let from = version(session)?;
@@ -56,18 +48,44 @@ fn migrate_and(ending: &str, session: &Session) -> Result<(), Failure> {
         MIGRATIONS.iter().skip(from as usize).try_for_each(|sql| run(sql))?;
         run(&format!("UPDATE store SET version = {VERSION}"))?;
     }
-    run(ending)
+    run("COMMIT")
+}
+
+/// Fails where [`migrate`] would be refused. It only asks.
+pub(super) fn check_migration(session: &Session) -> Result<(), Failure> {
+    check_encoding(session)?;
+    if holds(session, "current_setting('transaction_read_only') = 'on'")? {
+        return Err(Failure::Unfit("it is read-only", PRIMARY));
+    }
+    let may_create = match has_schema(session)? {
+        true => "has_schema_privilege('monitor', 'CREATE') AND has_schema_privilege('monitor', 'USAGE')",
+        false => "has_database_privilege(current_database(), 'CREATE')",
+    };
+    holds(session, may_create)?
+        .then_some(())
+        .ok_or(Failure::Unfit("the role may not create its tables", RIGHTS))
 }
 
 fn create_schema(session: &Session) -> Result<(), Failure> {
-    let statements = Statements::on(session);
-    let holds = |sql| statements.query(sql, &[]).map(|rows| !rows.is_empty());
-    if !holds("SELECT 1 WHERE current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')")? {
-        return Err(Failure::Foreign("its encoding is not UTF8"));
-    }
+    check_encoding(session)?;
     // `IF NOT EXISTS` would ask for the right to create schemas even when an administrator has made this one.
-    if !holds("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = 'monitor'")? {
-        statements.query("CREATE SCHEMA monitor", &[])?;
+    if !has_schema(session)? {
+        session.ask(|client| client.batch_execute("CREATE SCHEMA monitor"))?;
     }
     Ok(())
+}
+
+fn check_encoding(session: &Session) -> Result<(), Failure> {
+    let is_fit = holds(session, "current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')")?;
+    is_fit
+        .then_some(())
+        .ok_or(Failure::Unfit("its encoding is not UTF8", "create a database with ENCODING 'UTF8'"))
+}
+
+fn has_schema(session: &Session) -> Result<bool, Failure> {
+    holds(session, "EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'monitor')")
+}
+
+fn holds(session: &Session, condition: &str) -> Result<bool, Failure> {
+    Ok(!Statements::on(session).query(&format!("SELECT 1 WHERE {condition}"), &[])?.is_empty())
 }

@@ -11,7 +11,7 @@ use tokio_postgres::types::{ToSql, Type};
 
 use super::session::Session;
 use crate::failure::Failure;
-use crate::tables::{Row, Statement, Transaction, Value};
+use crate::tables::{Dialect, Row, Statement, Transaction, Value};
 
 /// Statements that travel together share one deadline.
 const MAX_HELD: usize = 200;
@@ -33,6 +33,10 @@ impl<'a> Statements<'a> {
 }
 
 impl Transaction for Statements<'_> {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
     fn execute(&self, sql: &str, values: &[Value]) -> Result<(), Failure> {
         if self.held.borrow().len() >= MAX_HELD {
             return self.query(sql, values).map(drop);

@@ -1,7 +1,8 @@
 //! Which issue an occurrence joins.
 
-use monitor_model::{Issue, IssueStatus};
+use monitor_model::IssueStatus;
 
+use super::lifecycle::Life;
 use crate::NewOccurrence;
 
 /// A near tie begins within sampling noise, but ends only when the runner-up falls below this share of the
@@ -12,20 +13,21 @@ const STILL_CLOSE: f64 = 2.0 / 3.0;
 #[derive(Default)]
 pub(crate) struct Known {
     /// The issues that have one of the fingerprints.
-    pub(crate) owners: Vec<Issue>,
+    pub(crate) owners: Vec<Life>,
     /// For each fingerprint that was in a near tie, the issue that its last one joined.
-    pub(crate) tied: Vec<Issue>,
+    pub(crate) tied: Vec<Life>,
 }
 
 /// The issue to join, or `None` to open one. The order of the rivals never matters.
-pub(crate) fn choose<'a>(new: &NewOccurrence, known: &'a Known) -> Option<&'a Issue> {
+pub(crate) fn choose<'a>(new: &NewOccurrence, known: &'a Known) -> Option<&'a Life> {
     let Known { owners, tied } = known;
     // A tie between issues stays where it went before, or it would follow whichever leads by chance.
-    let settled = owners.iter().filter(|owner| tied.iter().any(|issue| issue.id == owner.id));
+    let settled = owners.iter().filter(|owner| tied.iter().any(|life| life.issue.id == owner.issue.id));
     // Once the old leader is fixed, the function that tied with it is a new fault and no regression.
-    let continued = tied.iter().filter(|issue| issue.status != IssueStatus::Resolved && is_contested(new));
+    let continued =
+        tied.iter().filter(|life| life.issue.status != IssueStatus::Resolved && is_contested(new));
     steadiest(settled)
-        .or_else(|| owners.iter().find(|issue| issue.fingerprint == new.fingerprint))
+        .or_else(|| owners.iter().find(|life| life.issue.fingerprint == new.fingerprint))
         .or_else(|| steadiest(owners.iter()))
         .or_else(|| steadiest(continued))
 }
@@ -41,8 +43,8 @@ fn is_contested(new: &NewOccurrence) -> bool {
 }
 
 /// Open before ignored before resolved, then the oldest: joining an issue never lowers its rank.
-fn steadiest<'a>(issues: impl Iterator<Item = &'a Issue>) -> Option<&'a Issue> {
-    issues.min_by_key(|issue| {
+fn steadiest<'a>(lives: impl Iterator<Item = &'a Life>) -> Option<&'a Life> {
+    lives.min_by_key(|Life { issue, .. }| {
         let rank = match issue.status {
             IssueStatus::Open => 0,
             IssueStatus::Ignored => 1,

@@ -1,26 +1,39 @@
 //! What an occurrence, or a user, does to an issue.
 
-use jiff::Timestamp;
 use monitor_model::{Issue, IssueStatus, Novelty, Occurrence};
 
-use crate::{NewOccurrence, Recorded};
+use super::timeline::{Dated, Moment};
+use crate::NewOccurrence;
+
+/// An issue, and where it stands on its store's timeline.
+#[derive(Clone)]
+pub(crate) struct Life {
+    pub(crate) issue: Issue,
+    /// Of its latest occurrence.
+    pub(crate) latest: Moment,
+    /// Of its last resolution. It means something only while the issue is resolved.
+    pub(crate) resolved: Moment,
+}
 
 /// Adds `new` to the issue that it joins, or opens one.
-pub(crate) fn record(new: &NewOccurrence, occurrence_id: String, joined: Option<&Issue>) -> Recorded {
-    let mut occurrence = new.to_occurrence(occurrence_id);
-    let issue = match joined.cloned() {
-        None => open(new, &occurrence),
-        Some(mut issue) => {
-            occurrence.novelty = recur(&mut issue, new, &occurrence);
-            occurrence.issue_id.clone_from(&issue.id);
-            issue
-        }
+pub(crate) fn record(
+    new: &NewOccurrence,
+    occurrence_id: String,
+    seen: Dated,
+    joined: Option<Life>,
+) -> (Life, Occurrence) {
+    let mut occurrence = new.to_occurrence(occurrence_id, seen.at);
+    let Some(mut life) = joined else {
+        return (Life { issue: open(new, &occurrence), latest: seen.moment, resolved: 0 }, occurrence);
     };
-    Recorded { issue, novelty: occurrence.novelty, occurrence }
+    occurrence.novelty = recur(&mut life, new, &occurrence, seen);
+    occurrence.issue_id.clone_from(&life.issue.id);
+    (life, occurrence)
 }
 
 /// Returns whether anything changed.
-pub(crate) fn set_status(issue: &mut Issue, status: IssueStatus, now: Timestamp) -> bool {
+pub(crate) fn set_status(life: &mut Life, status: IssueStatus, when: Dated) -> bool {
+    let issue = &mut life.issue;
     if issue.status == status {
         return false;
     }
@@ -28,7 +41,10 @@ pub(crate) fn set_status(issue: &mut Issue, status: IssueStatus, now: Timestamp)
         issue.reopened_count += 1;
     }
     issue.status = status;
-    issue.resolved_at = (status == IssueStatus::Resolved).then_some(now);
+    issue.resolved_at = (status == IssueStatus::Resolved).then_some(when.at);
+    if status == IssueStatus::Resolved {
+        life.resolved = when.moment;
+    }
     true
 }
 
@@ -56,12 +72,12 @@ fn open(new: &NewOccurrence, first: &Occurrence) -> Issue {
     }
 }
 
-fn recur(issue: &mut Issue, new: &NewOccurrence, occurrence: &Occurrence) -> Novelty {
-    let seen = occurrence.observed_at;
+fn recur(life: &mut Life, new: &NewOccurrence, occurrence: &Occurrence, seen: Dated) -> Novelty {
+    let issue = &mut life.issue;
     issue.occurrence_count += 1;
-    issue.first_seen = issue.first_seen.min(seen);
-    if seen >= issue.last_seen {
-        issue.last_seen = seen;
+    issue.first_seen = issue.first_seen.min(seen.at);
+    if seen.moment >= life.latest {
+        (issue.last_seen, life.latest) = (seen.at, seen.moment);
         issue.message.clone_from(&occurrence.message);
         issue.exception_type.clone_from(&occurrence.exception_type);
         issue.symbols.clone_from(&occurrence.symbols);
@@ -73,8 +89,9 @@ fn recur(issue: &mut Issue, new: &NewOccurrence, occurrence: &Occurrence) -> Nov
             issue.title.clone_from(&occurrence.title);
         }
     }
-    if issue.resolved_at.is_some_and(|resolved_at| seen > resolved_at) {
-        set_status(issue, IssueStatus::Open, seen);
+    // A fault that is really back will be seen again, whereas a false alarm stays.
+    if issue.status == IssueStatus::Resolved && seen.moment > life.resolved && !seen.is_doubtful {
+        set_status(life, IssueStatus::Open, seen);
         return Novelty::Regressed;
     }
     Novelty::Recurred

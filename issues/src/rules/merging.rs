@@ -1,41 +1,45 @@
 //! What another store's history does to an issue.
 
-use monitor_model::{Issue, IssueStatus, Occurrence};
+use monitor_model::{Issue, IssueStatus};
 
-use super::lifecycle;
+use super::lifecycle::{self, Life};
+use super::timeline::Dated;
 
 /// The issue after it has taken `added`, some of the occurrences of `theirs`. The outcome does not depend on
 /// how they are split over calls.
-pub(crate) fn absorb(ours: Option<&Issue>, theirs: &Issue, added: &[&Occurrence]) -> Option<Issue> {
-    let times = || added.iter().map(|occurrence| occurrence.observed_at);
-    let (first, last) = (times().min()?, times().max()?);
+pub(crate) fn absorb(ours: Option<&Life>, theirs: &Life, added: &[Dated]) -> Option<Life> {
+    let first_seen = added.iter().map(|seen| seen.at).min()?;
+    let last = *added.iter().max_by_key(|seen| seen.moment)?;
     let count = added.len() as u64;
+    let described = Issue { first_seen, last_seen: last.at, occurrence_count: count, ..theirs.issue.clone() };
     let Some(ours) = ours else {
-        return Some(Issue { first_seen: first, last_seen: last, occurrence_count: count, ..theirs.clone() });
+        return Some(Life { issue: described, latest: last.moment, resolved: theirs.resolved });
     };
-    let described = if last >= ours.last_seen { theirs } else { ours };
-    let mut issue = Issue {
-        project: ours.project.clone(),
-        service: ours.service.clone(),
-        status: ours.status,
-        resolved_at: ours.resolved_at,
-        first_seen: ours.first_seen.min(first),
-        last_seen: ours.last_seen.max(last),
-        occurrence_count: ours.occurrence_count + count,
-        reopened_count: ours.reopened_count,
-        ..described.clone()
+    let issue = Issue {
+        project: ours.issue.project.clone(),
+        service: ours.issue.service.clone(),
+        status: ours.issue.status,
+        resolved_at: ours.issue.resolved_at,
+        first_seen: ours.issue.first_seen.min(first_seen),
+        occurrence_count: ours.issue.occurrence_count + count,
+        reopened_count: ours.issue.reopened_count,
+        ..if last.moment >= ours.latest { described } else { ours.issue.clone() }
     };
-    match (ours.status, theirs.resolved_at) {
-        (IssueStatus::Open, Some(resolved_at)) if issue.last_seen <= resolved_at => {
-            lifecycle::set_status(&mut issue, IssueStatus::Resolved, resolved_at);
+    let mut life = Life { issue, latest: ours.latest.max(last.moment), resolved: ours.resolved };
+    match (ours.issue.status, theirs.issue.resolved_at) {
+        (IssueStatus::Open, Some(at)) if life.latest <= theirs.resolved => {
+            let when = Dated { at, moment: theirs.resolved, is_doubtful: false };
+            lifecycle::set_status(&mut life, IssueStatus::Resolved, when);
         }
-        (IssueStatus::Resolved, Some(_)) => issue.resolved_at = ours.resolved_at.max(theirs.resolved_at),
-        (IssueStatus::Resolved, None) if Some(last) > ours.resolved_at => {
-            lifecycle::set_status(&mut issue, IssueStatus::Open, last);
+        (IssueStatus::Resolved, Some(at)) if theirs.resolved > ours.resolved => {
+            (life.issue.resolved_at, life.resolved) = (Some(at), theirs.resolved);
+        }
+        (IssueStatus::Resolved, None) if last.moment > ours.resolved => {
+            lifecycle::set_status(&mut life, IssueStatus::Open, last);
         }
         // One host's choice to ignore an issue does not silence it for those who have it open.
         _ => {}
     }
-    issue.reopened_count = issue.reopened_count.max(theirs.reopened_count);
-    Some(issue)
+    life.issue.reopened_count = life.issue.reopened_count.max(theirs.issue.reopened_count);
+    Some(life)
 }

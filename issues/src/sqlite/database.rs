@@ -39,12 +39,7 @@ impl Database {
     }
 
     pub(crate) fn write<T>(&self, work: impl FnOnce(&Tables) -> Result<T, Failure>) -> Result<T, Error> {
-        self.transact(TransactionBehavior::Immediate, |tables| {
-            // A newer monitor may have migrated the store since it was opened.
-            schema::version(&self.connection)?;
-            work(tables)
-        })
-        .map_err(|failure| failure.at(&self.path))
+        self.transact(TransactionBehavior::Immediate, work).map_err(|failure| failure.at(&self.path))
     }
 
     fn transact<T>(
@@ -53,6 +48,8 @@ impl Database {
         work: impl FnOnce(&Tables) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let transaction = Transaction::new_unchecked(&self.connection, behavior)?;
+        // A newer monitor may have migrated the store since it was opened.
+        schema::version(&transaction)?;
         let outcome = work(&Tables(&*transaction))?;
         transaction.commit()?;
         Ok(outcome)

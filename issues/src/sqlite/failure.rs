@@ -21,7 +21,7 @@ impl Failure {
             Self::NewerSchema(found) => Error::NewerSchema { path, found, supported: schema::VERSION },
             Self::Damage(_) | Self::Json(_) => Error::Damaged { path, cause },
             _ if self.is_full() => Error::Full { path },
-            Self::Io(_) | Self::Postgres(_) | Self::Silence(_) | Self::Login(_) => {
+            Self::Io(_) | Self::Postgres(_) | Self::Silence(_) | Self::Login(_) | Self::Unfit(..) => {
                 Error::Unavailable { path, cause }
             }
             Self::Sqlite(error) => match error.sqlite_error_code() {

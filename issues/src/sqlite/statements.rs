@@ -4,9 +4,13 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 
 use crate::failure::Failure;
-use crate::tables::{Row, Transaction, Value};
+use crate::tables::{Dialect, Row, Transaction, Value};
 
 impl Transaction for Connection {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
     fn execute(&self, sql: &str, values: &[Value]) -> Result<(), Failure> {
         self.prepare_cached(sql)?.execute(params_from_iter(values))?;
         Ok(())

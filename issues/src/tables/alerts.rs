@@ -24,15 +24,14 @@ impl Tables<'_> {
 
     /// Newest first.
     pub(crate) fn latest_alerts(&self, limit: usize) -> Result<Vec<AlertRecord>, Failure> {
-        self.records(
-            &format!("SELECT record FROM alerts ORDER BY fired_at DESC, seq DESC LIMIT {limit}"),
-            &[],
-        )
+        self.records(&format!("SELECT record FROM alerts ORDER BY seq DESC LIMIT {limit}"), &[])
     }
 
-    pub(crate) fn delete_alerts(&self, before: Timestamp) -> Result<u64, Failure> {
-        let count = self.number("SELECT count(*) FROM alerts WHERE fired_at < ?1", &[before.into()])?;
-        self.execute("DELETE FROM alerts WHERE fired_at < ?1", &[before.into()])?;
-        Ok(count)
+    pub(crate) fn delete_alerts(&self, before: Timestamp, kept: usize) -> Result<(), Failure> {
+        let sql = format!(
+            "DELETE FROM alerts
+             WHERE fired_at < ?1 OR seq <= (SELECT seq FROM alerts ORDER BY seq DESC LIMIT 1 OFFSET {kept})"
+        );
+        self.execute(&sql, &[before.into()])
     }
 }

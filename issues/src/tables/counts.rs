@@ -1,11 +1,11 @@
 //! The running totals behind an issue's history, and the table `places`.
 
 use jiff::Timestamp;
-use monitor_model::{Issue, Occurrence};
+use monitor_model::{Bucket, Issue, IssueHistory, Occurrence, Sighting};
 
 use super::{Row, Statement, Tables, Value, folded, label, nanoseconds};
 use crate::failure::Failure;
-use crate::{Bucket, IssueHistory, MAX_SIGHTINGS, Sighting};
+use crate::history::MAX_SIGHTINGS;
 
 const HOUR: i64 = 3_600_000_000_000;
 
@@ -70,9 +70,8 @@ impl Tables<'_> {
 
     /// Counts the issue's occurrences in each of `buckets`, and by each facet.
     pub(crate) fn history(&self, issue: &Issue, mut buckets: Vec<Bucket>) -> Result<IssueHistory, Failure> {
-        let in_its_life =
-            |bucket: &&mut Bucket| bucket.end >= issue.first_seen && bucket.start < issue.last_seen;
-        let counted: Vec<_> = buckets.iter_mut().filter(in_its_life).collect();
+        // `last_seen` is no such bound: a clock that was ahead may have dated an earlier occurrence after it.
+        let counted: Vec<_> = buckets.iter_mut().filter(|bucket| bucket.end >= issue.first_seen).collect();
         let counts = counted.iter().map(|bucket| count_between(&issue.id, bucket.start, bucket.end));
         let queries = Facet::ALL.map(|facet| sightings(&issue.id, facet)).into_iter().chain(counts);
         let mut answers = self.0.query_each(queries.collect())?.into_iter();

@@ -11,7 +11,7 @@ impl Tables<'_> {
     pub(crate) fn add_event(&self, change: &Change, capture_id: Option<&str>) -> Result<(), Failure> {
         let (occurrence, value) = match capture_id {
             Some(capture_id) => ("capture_id = ?2", super::label(capture_id)),
-            None => ("issue_id = ?2 ORDER BY observed_at DESC, seq DESC LIMIT 1", (&change.issue.id).into()),
+            None => ("issue_id = ?2 ORDER BY moment DESC, seq DESC LIMIT 1", (&change.issue.id).into()),
         };
         self.execute(
             &format!(

@@ -6,26 +6,35 @@ use monitor_model::{Issue, IssueStatus};
 
 use super::counts::Facet;
 use super::listing::searchable;
-use super::{Tables, Value, folded};
+use super::{Row, Tables, Value, folded};
 use crate::failure::Failure;
+use crate::rules::lifecycle::Life;
 
 impl Tables<'_> {
-    pub(crate) fn issue(&self, id: &str) -> Result<Option<Issue>, Failure> {
-        Ok(self.records("SELECT record FROM issues WHERE id = ?1", &[id.into()])?.pop())
+    pub(crate) fn issue(&self, id: &str) -> Result<Option<Life>, Failure> {
+        Ok(self.lives("id = ?1", &[id.into()])?.pop())
     }
 
-    pub(crate) fn issues_in(&self, ids: &Range<String>, limit: usize) -> Result<Vec<Issue>, Failure> {
-        let sql = format!("SELECT record FROM issues WHERE id >= ?1 AND id < ?2 ORDER BY id LIMIT {limit}");
-        self.records(&sql, &[(&ids.start).into(), (&ids.end).into()])
+    pub(crate) fn issues_in(&self, ids: &Range<String>, limit: usize) -> Result<Vec<Life>, Failure> {
+        let condition = format!("id >= ?1 AND id < ?2 ORDER BY id LIMIT {limit}");
+        self.lives(&condition, &[(&ids.start).into(), (&ids.end).into()])
+    }
+
+    fn lives(&self, condition: &str, values: &[Value]) -> Result<Vec<Life>, Failure> {
+        let read = |row: &Row| {
+            Ok(Life { issue: row.record(0)?, latest: row.integer(1)?, resolved: row.integer(2)? })
+        };
+        self.rows(&format!("SELECT record, latest, resolved FROM issues WHERE {condition}"), values, read)
     }
 
     /// `was` is the status that is stored: `None` for a new issue.
-    pub(crate) fn save_issue(&self, issue: &Issue, was: Option<IssueStatus>) -> Result<(), Failure> {
+    pub(crate) fn save_issue(&self, life: &Life, was: Option<IssueStatus>) -> Result<(), Failure> {
+        let issue = &life.issue;
         self.execute(
-            "INSERT INTO issues (id, status, project, service, last_seen, words, record)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+            "INSERT INTO issues (id, status, project, service, last_seen, words, record, latest, resolved)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
              ON CONFLICT (id) DO UPDATE SET status = excluded.status, last_seen = excluded.last_seen,
-                 words = excluded.words, record = excluded.record",
+                 words = excluded.words, record = excluded.record, latest = excluded.latest, resolved = excluded.resolved",
             &[
                 (&issue.id).into(),
                 issue.status.as_str().into(),
@@ -34,6 +43,8 @@ impl Tables<'_> {
                 issue.last_seen.into(),
                 Value::Text(searchable(issue)),
                 Value::record(issue)?,
+ life.latest.into(),
+ life.resolved.into(),
             ],
         )?;
         if was != Some(issue.status) {
@@ -43,9 +54,10 @@ impl Tables<'_> {
         Ok(())
     }
 
-    pub(crate) fn issue_of_tie(&self, fingerprint: &str) -> Result<Option<Issue>, Failure> {
-        let sql = "SELECT record FROM issues WHERE id = (SELECT issue_id FROM ties WHERE fingerprint = ?1)";
-        Ok(self.records(sql, &[fingerprint.into()])?.pop())
+    pub(crate) fn issue_of_tie(&self, fingerprint: &str) -> Result<Option<Life>, Failure> {
+        Ok(self
+            .lives("id = (SELECT issue_id FROM ties WHERE fingerprint = ?1)", &[fingerprint.into()])?
+            .pop())
     }
 
     pub(crate) fn save_tie(&self, fingerprint: &str, issue_id: &str) -> Result<(), Failure> {

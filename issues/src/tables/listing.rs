@@ -2,22 +2,27 @@
 
 use monitor_model::{Issue, IssueStatus};
 
-use super::{Statement, Tables, Value, folded};
+use super::{Dialect, Statement, Tables, Value, folded};
 use crate::IssueQuery;
 use crate::failure::Failure;
 
 /// From this many matches on, walking the issues by time finds a page sooner than sorting all of them does.
 const MANY: u64 = 1_000;
+/// The index of words holds every run of this many characters, so it cannot find a shorter word.
+const INDEXED_CHARS: usize = 3;
 
 impl Tables<'_> {
     /// The newest `limit` issues that match, and how many do.
     pub(crate) fn list_issues(&self, query: &IssueQuery, limit: usize) -> Result<(Vec<Issue>, u64), Failure> {
-        let (sql, values) = running_total(query).unwrap_or_else(|| matching("count(*)", query, false));
+        let has_index = self.0.dialect() == Dialect::Sqlite;
+        let (sql, values) = running_total(query)
+            .or_else(|| indexed_total(query).filter(|_| has_index))
+            .unwrap_or_else(|| matching("count(*)", query, false, has_index));
         let total = self.number(&sql, &values)?;
         if total == 0 {
             return Ok((Vec::new(), 0));
         }
-        let (sql, values) = matching("record", query, total >= MANY);
+        let (sql, values) = matching("record", query, total >= MANY, has_index);
         Ok((self.records(&format!("{sql} ORDER BY last_seen DESC, id DESC LIMIT {limit}"), &values)?, total))
     }
 }
@@ -36,12 +41,21 @@ fn running_total(query: &IssueQuery) -> Option<Statement> {
     (labels.next().is_none() && query.since.is_none() && query.text.is_none()).then_some((sql, values.0))
 }
 
-fn matching(column: &str, query: &IssueQuery, are_many: bool) -> Statement {
+/// How many issues match, where the index of words knows without reading them.
+fn indexed_total(query: &IssueQuery) -> Option<Statement> {
+    let (mut values, words) = (Values::default(), words_of(query));
+    let others = by_identity(query, &mut values) + &by_sighting(query, false, &mut values);
+    let sql = "SELECT count(*) FROM issue_words WHERE issue_words MATCH ?1".to_owned();
+    (others.is_empty() && !words.is_empty() && words.iter().all(|word| is_indexed(word)))
+        .then(|| (sql, vec![all_of(&words)]))
+}
+
+fn matching(column: &str, query: &IssueQuery, are_many: bool, has_index: bool) -> Statement {
     let mut values = Values::default();
     let conditions = [
         by_identity(query, &mut values),
         by_sighting(query, are_many, &mut values),
-        by_text(query, &mut values),
+        by_text(query, has_index && !are_many, &mut values),
     ];
     (format!("SELECT {column} FROM issues WHERE TRUE{}", conditions.concat()), values.0)
 }
@@ -102,11 +116,31 @@ fn by_sighting(query: &IssueQuery, are_many: bool, values: &mut Values) -> Strin
     }
 }
 
-fn by_text(query: &IssueQuery, values: &mut Values) -> String {
-    let text = query.text.as_deref().unwrap_or_default().to_lowercase().replace('\0', " ");
-    let contains = |word: &str| {
+fn by_text(query: &IssueQuery, uses_index: bool, values: &mut Values) -> String {
+    let (indexed, others): (Vec<_>, Vec<_>) =
+        words_of(query).into_iter().partition(|word| uses_index && is_indexed(word));
+    let contains = |word: &String| {
         let literal = word.replace('!', "!!").replace('%', "!%").replace('_', "!_");
         format!(" AND words LIKE {} ESCAPE '!'", values.bind(Value::Text(format!("%{literal}%"))))
     };
-    text.split_whitespace().map(contains).collect()
+    let mut sql: String = others.iter().map(contains).collect();
+    if !indexed.is_empty() {
+        let words = values.bind(all_of(&indexed));
+        sql += &format!(" AND number IN (SELECT rowid FROM issue_words WHERE issue_words MATCH {words})");
+    }
+    sql
+}
+
+fn words_of(query: &IssueQuery) -> Vec<String> {
+    let text = query.text.as_deref().unwrap_or_default().to_lowercase().replace('\0', " ");
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+fn is_indexed(word: &str) -> bool {
+    word.chars().count() >= INDEXED_CHARS
+}
+
+/// In FTS5's language. Between quotes, nothing is an operator.
+fn all_of(words: &[String]) -> Value {
+    Value::Text(words.iter().map(|word| format!("\"{}\" ", word.replace('"', "\"\""))).collect())
 }

@@ -6,8 +6,17 @@ use serde::de::DeserializeOwned;
 
 use crate::failure::Failure;
 
+/// For the few statements that differ.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
 /// An open transaction.
 pub(crate) trait Transaction {
+    fn dialect(&self) -> Dialect;
+
     /// The statement may be held back until the next query or the commit, which then reports its failure.
     fn execute(&self, sql: &str, values: &[Value]) -> Result<(), Failure>;
 

@@ -46,6 +46,53 @@ fn a_cut_store_is_left_alone() {
     assert!(matches!(error, Error::Damaged { .. }), "{error}");
 }
 
+/// The answers to reads of every table.
+fn everything(path: &Path) -> Result<String, Error> {
+    let store = Store::open(path)?;
+    let mut answers = format!("{:?}", (store.store_id()?, store.events_after(0, 99)?, store.alerts(9)?));
+    let (text, host) = (Some("parse".into()), Some("web-1".into()));
+    answers += &format!("{:?}", store.list(&IssueQuery { text, host, ..IssueQuery::default() })?);
+    for issue in store.list(&IssueQuery::default())?.issues {
+        let history = store.history(&issue.id, at(86_400), 2, Duration::from_secs(99_999))?;
+        answers += &format!("{:?}", (store.show(&issue.id, 9)?, history, store.keeps_evidence("bundle-0")?));
+    }
+    Ok(answers)
+}
+
+#[test]
+fn a_lost_or_garbled_page_is_named_and_never_changes_an_answer() {
+    const PAGE: usize = 4_096;
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("issues.db");
+    fs::write(&path, VERSION_1).unwrap();
+    let (whole, mut refusals) = (everything(&path).unwrap(), 0);
+    for start in (0..VERSION_1.len()).step_by(PAGE) {
+        let (head, tail) = (&VERSION_1[..start], &VERSION_1[start + PAGE..]);
+        for content in [
+            [head, &[0; PAGE], tail],
+            [head, &[0xa5; PAGE], tail],
+            [head, &VERSION_1[start..start + 99], &[]],
+        ] {
+            let content = content.concat();
+            fs::write(&path, &content).unwrap();
+            match everything(&path).map_err(|error| error.to_string()) {
+                Ok(answers) => assert!(answers == whole, "the page at {start} changed an answer"),
+                Err(message) => {
+                    assert!(
+                        ["issues.db", "is damaged", "move it aside"]
+                            .iter()
+                            .all(|part| message.contains(part)),
+                        "{message}"
+                    );
+                    refusals += 1;
+                }
+            }
+            assert!(fs::read(&path).unwrap() == content, "the file was changed");
+        }
+    }
+    assert!(refusals > 2 * VERSION_1.len() / PAGE);
+}
+
 #[test]
 fn a_newer_store_is_refused_also_by_a_connection_that_was_open() {
     let error = refusal(|path| {
@@ -58,6 +105,7 @@ fn a_newer_store_is_refused_also_by_a_connection_that_was_open() {
     store.record(seen("a", 0)).unwrap();
     execute(&home.path().join("issues.db"), "PRAGMA user_version = 99");
     assert!(matches!(store.record(seen("a", 1)), Err(Error::NewerSchema { .. })));
+    assert!(matches!(store.list(&IssueQuery::default()), Err(Error::NewerSchema { .. })));
 }
 
 #[test]
@@ -94,6 +142,8 @@ pub(crate) fn assert_version_1(store: &Store) {
     let parse = store.issue_of_evidence("bundle-0").unwrap().unwrap();
     let history = store.history(&parse.id, at(86_400), 1, Duration::from_secs(99_999)).unwrap();
     assert_eq!((history.buckets[0].count, history.releases.len(), history.hosts[0].count), (3, 2, 3));
+    let found = store.list(&IssueQuery { text: Some("decode".into()), ..IssueQuery::default() }).unwrap();
+    assert_eq!(found.issues, std::slice::from_ref(&parse));
     assert!(!store.expire_evidence("bundle-0").unwrap());
     let tied = NewOccurrence { rival_fingerprints: vec![sha256_hex(b"decode")], ..seen("other", 99_999) };
     assert_eq!(store.record(tied).unwrap().issue.id, parse.id);

@@ -104,8 +104,13 @@ fn the_documented_privileges_are_enough_and_fewer_are_refused() {
     let mut scripts = guide.split("```sql\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     let mut run_next = || postgres.sql(&database, &scripts.next().unwrap().replace('…', "sesame"));
     let log_in = |role: &str| connect(&postgres.url_as(&format!("{role}:sesame"), &database), &[]);
+    let check = |role: &str| {
+        Store::check_server(&crate::server_at(&postgres.url_as(&format!("{role}:sesame"), &database)))
+    };
 
     run_next();
+    check("monitor_owner").unwrap();
+    assert!(check("monitor_host").unwrap_err().to_string().contains("grant the role"));
     assert_refused(log_in("monitor_host"), "grant the role");
     log_in("monitor_owner").unwrap();
     assert_refused(log_in("monitor_host"), "permission denied");

@@ -14,6 +14,7 @@ macro_rules! on_both_databases {
 }
 
 mod alerts;
+mod clocks;
 mod concurrency;
 mod evidence;
 mod faults;
@@ -36,7 +37,7 @@ use tempfile::TempDir;
 
 fn file_store() -> (TempDir, Store) {
     let home = tempfile::tempdir().unwrap();
-    let store = Store::open(home.path().join("issues.db")).unwrap();
+    let store = Store::open(home.path().join("issues.db")).unwrap().with_clock(clocks::now);
     (home, store)
 }
 
@@ -51,7 +52,7 @@ fn new_server() -> Option<Server> {
 }
 
 fn server_store() -> Option<Store> {
-    Some(Store::connect(&new_server()?).unwrap())
+    Some(Store::connect(&new_server()?).unwrap().with_clock(clocks::now))
 }
 
 fn at(second: i64) -> Timestamp {

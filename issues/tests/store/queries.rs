@@ -156,11 +156,22 @@ fn a_search_finds_every_word_as_it_is_typed(store: &Store) {
         ("\\", "b"),
         ("' OR 1=1 --", ""),
         ("json\0", "a"),
+        ("tringif 96", "a"),
+        ("c:\\x", "b"),
+        ("\"json\"", ""),
+        ("json OR waits", ""),
+        ("jso*", ""),
     ] {
         assert_eq!(titles(store, query(text)), expected, "{text}");
     }
     assert_eq!(titles(store, query(&"a ".repeat(250))), "ab");
     assert!(matches!(store.list(&query(&"a".repeat(501))), Err(Error::TextTooLong)));
+
+    let mut reworded = seen("a", 3);
+    reworded.finding.summary = "says \"waits\"".into();
+    store.record(reworded).unwrap();
+    assert_eq!(["json", "waits", "\"waits\""].map(|text| titles(store, query(text))), ["", "ab", "a"]);
+    assert_eq!(titles(store, IssueQuery { since: Some(at(3)), ..query("waits") }), "a");
 }
 
 fn labels_of_any_length_and_content_stay_distinct(store: &Store) {
@@ -188,4 +199,8 @@ fn a_label_that_many_issues_have_gives_the_newest_of_them(store: &Store) {
             .unwrap();
         assert_eq!((&*page.issues[0].title, &*page.issues[1].title, page.total), ("1002", "1000", total));
     }
+    let page = store
+        .list(&IssueQuery { text: Some("server.js".into()), limit: 1, ..IssueQuery::default() })
+        .unwrap();
+    assert_eq!((&*page.issues[0].title, page.total), ("1002", 1_003));
 }

@@ -15,7 +15,16 @@ fn a_read_creates_nothing_and_other_tables_are_left_alone() {
     let database = postgres.new_database();
     let server = server_at(&postgres.url(&database));
     postgres.sql(&database, "CREATE TABLE issues AS SELECT 7");
+    postgres.sql(
+        &database,
+        "CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END';
+         CREATE EVENT TRIGGER no_changes ON ddl_command_start EXECUTE FUNCTION refuse()",
+    );
     Store::check_server(&server).unwrap();
+    postgres.sql(&database, "DROP EVENT TRIGGER no_changes");
+    let standby =
+        server_at(&format!("{}?options=--default_transaction_read_only=on", postgres.url(&database)));
+    assert!(Store::check_server(&standby).unwrap_err().to_string().contains("primary server"));
     assert!(Store::connect_existing(&server).unwrap().is_none());
     assert_eq!(postgres.sql(&database, "SELECT to_regnamespace('monitor')"), "");
 

@@ -1,7 +1,12 @@
--- The tables of ../../sqlite/migrations/1.sql. The collation "C" orders by bytes, as SQLite does.
+-- The tables of ../../sqlite/migrations/1.sql, less its index of words, which would need an extension here.
+-- The collation "C" orders by bytes, as SQLite does.
 
 CREATE TABLE store (id TEXT NOT NULL, version BIGINT NOT NULL);
 INSERT INTO store VALUES (replace(gen_random_uuid()::text, '-', ''), 0);
+
+-- One row. `moment`, `latest` and `resolved` are this clock's microseconds plus `made_up`, and give the order of events.
+CREATE TABLE clock (last_read BIGINT NOT NULL, made_up BIGINT NOT NULL);
+INSERT INTO clock VALUES (0, 0);
 
 CREATE TABLE issues (
     id        TEXT COLLATE "C" NOT NULL PRIMARY KEY,
@@ -9,6 +14,8 @@ CREATE TABLE issues (
     project   TEXT COLLATE "C" NOT NULL,
     service   TEXT COLLATE "C" NOT NULL,
     last_seen BIGINT NOT NULL,
+    latest    BIGINT NOT NULL,
+    resolved  BIGINT NOT NULL,
     words     TEXT NOT NULL,
     record    TEXT NOT NULL
 );
@@ -23,19 +30,21 @@ CREATE TABLE occurrences (
     issue_id    TEXT COLLATE "C" NOT NULL REFERENCES issues (id),
     capture_id  TEXT COLLATE "C" NOT NULL UNIQUE,
     observed_at BIGINT NOT NULL,
+    moment      BIGINT NOT NULL,
     record      TEXT NOT NULL
 );
-CREATE INDEX occurrences_by_issue ON occurrences (issue_id, observed_at, seq);
+CREATE INDEX occurrences_by_issue ON occurrences (issue_id, moment, seq);
+CREATE INDEX occurrences_by_time ON occurrences (issue_id, observed_at);
 
 CREATE TABLE citations (
     seq         BIGINT NOT NULL REFERENCES occurrences (seq),
     tree_hash   TEXT COLLATE "C" NOT NULL,
     issue_id    TEXT COLLATE "C" NOT NULL,
-    observed_at BIGINT NOT NULL,
+    moment      BIGINT NOT NULL,
     live        BIGINT NOT NULL,
     PRIMARY KEY (tree_hash, seq)
 );
-CREATE INDEX live_citations ON citations (issue_id, observed_at, seq) WHERE live = 1;
+CREATE INDEX live_citations ON citations (issue_id, moment, seq) WHERE live = 1;
 
 -- Where each fingerprint's last near tie went.
 CREATE TABLE ties (
@@ -55,7 +64,6 @@ CREATE TABLE alerts (
     fired_at BIGINT NOT NULL,
     record   TEXT NOT NULL
 );
-CREATE INDEX alerts_by_time ON alerts (fired_at, seq);
 
 -- The remaining tables are running totals, so that no read has to count a long history.
 

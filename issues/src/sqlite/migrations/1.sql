@@ -4,12 +4,19 @@
 CREATE TABLE store (id TEXT NOT NULL) STRICT;
 INSERT INTO store VALUES (lower(hex(randomblob(16))));
 
+-- One row. `moment`, `latest` and `resolved` are this clock's microseconds plus `made_up`, and give the order of events.
+CREATE TABLE clock (last_read INTEGER NOT NULL, made_up INTEGER NOT NULL) STRICT;
+INSERT INTO clock VALUES (0, 0);
+
 CREATE TABLE issues (
-    id        TEXT NOT NULL PRIMARY KEY,
+    number    INTEGER PRIMARY KEY,
+    id        TEXT NOT NULL UNIQUE,
     status    TEXT NOT NULL,
     project   TEXT NOT NULL,
     service   TEXT NOT NULL,
     last_seen INTEGER NOT NULL,
+    latest    INTEGER NOT NULL,
+    resolved  INTEGER NOT NULL,
     words     TEXT NOT NULL,
     record    TEXT NOT NULL
 ) STRICT;
@@ -18,25 +25,39 @@ CREATE INDEX issues_by_status ON issues (status, last_seen, id);
 CREATE INDEX issues_by_project ON issues (project, last_seen, id);
 CREATE INDEX issues_by_service ON issues (service, last_seen, id);
 
+-- Finds any part of `words` of three characters or more. No issue is ever deleted.
+CREATE VIRTUAL TABLE issue_words USING fts5 (
+    words, content = issues, content_rowid = number, columnsize = 0, tokenize = 'trigram case_sensitive 1'
+);
+CREATE TRIGGER issue_added AFTER INSERT ON issues BEGIN
+    INSERT INTO issue_words (rowid, words) VALUES (new.number, new.words);
+END;
+CREATE TRIGGER issue_reworded AFTER UPDATE OF words ON issues WHEN new.words <> old.words BEGIN
+    INSERT INTO issue_words (issue_words, rowid, words) VALUES ('delete', old.number, old.words);
+    INSERT INTO issue_words (rowid, words) VALUES (new.number, new.words);
+END;
+
 -- `seq` orders occurrences of the same moment.
 CREATE TABLE occurrences (
     seq         INTEGER PRIMARY KEY,
     issue_id    TEXT NOT NULL REFERENCES issues (id),
     capture_id  TEXT NOT NULL UNIQUE,
     observed_at INTEGER NOT NULL,
+    moment      INTEGER NOT NULL,
     record      TEXT NOT NULL
 ) STRICT;
-CREATE INDEX occurrences_by_issue ON occurrences (issue_id, observed_at, seq);
+CREATE INDEX occurrences_by_issue ON occurrences (issue_id, moment, seq);
+CREATE INDEX occurrences_by_time ON occurrences (issue_id, observed_at);
 
 CREATE TABLE citations (
     seq         INTEGER NOT NULL REFERENCES occurrences (seq),
     tree_hash   TEXT NOT NULL,
     issue_id    TEXT NOT NULL,
-    observed_at INTEGER NOT NULL,
+    moment      INTEGER NOT NULL,
     live        INTEGER NOT NULL,
     PRIMARY KEY (tree_hash, seq)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX live_citations ON citations (issue_id, observed_at, seq) WHERE live = 1;
+CREATE INDEX live_citations ON citations (issue_id, moment, seq) WHERE live = 1;
 
 -- Where each fingerprint's last near tie went.
 CREATE TABLE ties (
@@ -56,7 +77,6 @@ CREATE TABLE alerts (
     fired_at INTEGER NOT NULL,
     record   TEXT NOT NULL
 ) STRICT;
-CREATE INDEX alerts_by_time ON alerts (fired_at, seq);
 
 -- The remaining tables are running totals, so that no read has to count a long history.
 
