@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 
 use monitor_model::{MetricState, percent};
 
-use crate::meter::CpuTimes;
-
 /// The kernel counts CPU time in hundredths of a second, so a shorter interval measures only noise.
 pub(crate) const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -15,6 +13,13 @@ pub(crate) type Observed<T> = Result<T, MetricState>;
 
 /// The totals of each device, by name.
 pub(crate) type Totals<const N: usize> = BTreeMap<String, [u64; N]>;
+
+/// The machine's CPU time so far, in any one unit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CpuTimes {
+    pub(crate) busy: f64,
+    pub(crate) all: f64,
+}
 
 /// A control group's CPU quota.
 #[derive(Clone, Copy, Debug)]

@@ -37,10 +37,12 @@ use macos as platform;
 
 pub use kill::kill;
 pub use launch::Launched;
+#[cfg(all(fuzzing, target_os = "linux"))]
+pub use linux::fuzzing;
 pub use listener::{EventLoop, OwnedListener, PortError, owners_of_port};
 pub use listing::{ProcessLoad, ProcessSummary, descendants, list_processes, measure_loads};
-pub use machine::MachineMeter;
-pub use meter::{Meter, hostname};
+pub use machine::{MachineMeter, hostname};
+pub use meter::Meter;
 pub use oom::{OomCounters, OomKill};
 pub use platform::in_container;
 pub use ports::open_ports;

@@ -42,6 +42,7 @@ impl ProcessSummary {
 
 /// A process and the CPU that it used over a short interval.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ProcessLoad {
     /// The process at the end of the interval.
     pub process: ProcessSummary,

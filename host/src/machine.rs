@@ -5,6 +5,11 @@ use monitor_model::{CpuUsage, DiskUsage, MachineUsage, MemoryUsage, MetricStates
 use crate::counters::{Counters, Interval, Observed, total};
 use crate::platform::Machine;
 
+/// This machine's name.
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 /// What the system says of its processors, apart from their use.
 pub(crate) struct CpuFacts {
     pub(crate) cores: Observed<u32>,

@@ -5,21 +5,10 @@ use std::time::Instant;
 
 use monitor_model::{Cgroup, DescriptorGroup, HostLoad, Measurements, Reading, ThreadState};
 
-use crate::{Process, platform};
+use crate::counters::CpuTimes;
+use crate::{Process, hostname, platform};
 
 const DESCRIPTOR_GROUPS: usize = 5;
-
-/// The machine's CPU time so far, in any one unit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct CpuTimes {
-    pub(crate) busy: f64,
-    pub(crate) all: f64,
-}
-
-/// This machine's name.
-pub fn hostname() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
 
 impl Process {
     /// Its counters now, or `None` once it has exited. `at_seconds` is left for the caller.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use monitor_model::Cgroup;
 
+use super::mountinfo::Mount;
 use super::proc_file::{Fields, read_text};
 use crate::counters::Quota;
 
@@ -32,7 +33,7 @@ impl Groups {
     /// `root` holds `proc` and `sys`, and `process` is a pid or `self`.
     pub(crate) fn of(root: &Path, process: &str) -> Self {
         let membership = read_text(root.join("proc").join(process).join("cgroup")).unwrap_or_default();
-        let mounts = read_text(root.join("proc/self/mountinfo")).unwrap_or_default();
+        let mounts = Mount::all(root).unwrap_or_default();
         let folders = |controller| {
             folders_of(root, &membership, &mounts, Some(controller))
                 .or_else(|| folders_of(root, &membership, &mounts, None))
@@ -61,8 +62,8 @@ impl Groups {
                 pairs.find(|(cpu, _)| *cpu == folder && self.cpu.len() == self.accounting.len())?;
             number(twin, &["cpuacct.usage"]).map(|nanoseconds| nanoseconds as f64 / 1e9)
         };
-        let microseconds = Fields::read(folder.join("cpu.stat")).number::<f64>("usage_usec");
-        Some(Quota { cores, used_seconds: microseconds.map(|used| used / 1e6).or_else(version_1) })
+        let microseconds = Fields::read(folder.join("cpu.stat")).number::<u64>("usage_usec");
+        Some(Quota { cores, used_seconds: microseconds.map(|used| used as f64 / 1e6).or_else(version_1) })
     }
 
     pub(crate) fn read(&self) -> Cgroup {
@@ -81,23 +82,25 @@ impl Groups {
 
 // cgroup:    4:memory:/docker/3f2a            or  0::/system.slice/shop.service
 // mountinfo: 40 36 0:36 /docker/3f2a /sys/fs/cgroup/memory rw,relatime - cgroup cgroup rw,memory
-fn folders_of(root: &Path, membership: &str, mounts: &str, controller: Option<&str>) -> Option<Vec<PathBuf>> {
+fn folders_of(
+    root: &Path,
+    membership: &str,
+    mounts: &[Mount],
+    controller: Option<&str>,
+) -> Option<Vec<PathBuf>> {
     let lists = |names: &str, name| names.split(',').any(|listed| listed == name);
     let group = membership.lines().find_map(|line| {
         let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
         lists(controllers, controller.unwrap_or("")).then_some(Path::new(group))
     })?;
-    mounts.lines().find_map(|line| {
-        let (mount, file_system) = line.split_once(" - ")?;
-        let (mount, file_system): (Vec<_>, Vec<_>) =
-            (mount.split(' ').collect(), file_system.split(' ').collect());
+    mounts.iter().find_map(|mount| {
         let serves = match controller {
-            Some(name) => file_system.first() == Some(&"cgroup") && lists(file_system.get(2)?, name),
-            None => file_system.first() == Some(&"cgroup2"),
+            Some(name) => mount.kind == "cgroup" && lists(&mount.options, name),
+            None => mount.kind == "cgroup2",
         };
         let below =
-            group.strip_prefix(mount.get(3)?).ok().filter(|below| serves && !below.starts_with(".."))?;
-        let top = root.join(mount.get(4)?.trim_start_matches('/'));
+            group.strip_prefix(&mount.folder).ok().filter(|below| serves && !below.starts_with(".."))?;
+        let top = mount.point_under(root);
         Some(below.ancestors().map(|folder| top.join(folder)).collect())
     })
 }
@@ -134,7 +137,7 @@ fn cpu_quota(folder: &Path) -> Option<f64> {
 
 fn throttled_seconds(folder: &Path) -> Option<f64> {
     let stat = Fields::read(folder.join("cpu.stat"));
-    let seconds = |key, per_second: f64| stat.number::<f64>(key).map(|amount| amount / per_second);
+    let seconds = |key, per_second: f64| stat.number::<u64>(key).map(|amount| amount as f64 / per_second);
     seconds("throttled_usec", 1e6).or_else(|| seconds("throttled_time", 1e9))
 }
 
@@ -175,6 +178,19 @@ mod tests {
             oom_kills: Some(2),
         };
         assert_eq!(cgroup, expected);
+    }
+
+    #[test]
+    fn a_group_whose_name_is_escaped_among_the_mounts_is_found() {
+        let cgroup = read_tree(&[
+            ("proc/7/cgroup", r"0::/machine.slice/my\x2dshop.scope"),
+            (
+                "proc/self/mountinfo",
+                r"35 24 0:30 /machine.slice/my\134x2dshop.scope /cg rw - cgroup2 none rw",
+            ),
+            ("cg/memory.max", "1000"),
+        ]);
+        assert_eq!(cgroup.mem_limit_bytes, Some(1000));
     }
 
     #[test]

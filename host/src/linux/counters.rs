@@ -6,8 +6,7 @@ use std::time::Instant;
 use monitor_model::MetricState;
 
 use super::machine::{text, unreadable};
-use crate::counters::{Counters, Observed, Quota, Totals};
-use crate::meter::CpuTimes;
+use crate::counters::{Counters, CpuTimes, Observed, Quota, Totals};
 
 /// `diskstats` counts in these, whatever the device's own sector size.
 const SECTOR: u64 = 512;

@@ -6,16 +6,21 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
-use monitor_model::Files;
+use monitor_model::{Files, Opener};
 use rustix::fs::{
-    FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, fstat, fstatfs, open, openat2, readlinkat,
+    AtFlags, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, Stat, fstat, fstatfs, open, openat,
+    openat2, readlinkat, statat,
 };
 use rustix::io::Errno;
+use rustix::path::DecInt;
 
 use super::child::enter_root;
 use super::proc_file::proc_path;
 use super::rights::{Rights, on_spare_thread, shares_namespace};
+
+const ATTEMPTS: usize = 64;
 
 struct Root {
     folder: OwnedFd,
@@ -60,7 +65,11 @@ impl Root {
     fn open(&self, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
         let (path, flags) = (self.inside(path), flags | OFlags::CLOEXEC);
         let within = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
-        match openat2(&self.folder, &path, flags, Mode::empty(), within) {
+        let attempt = || openat2(&self.folder, &path, flags, Mode::empty(), within);
+        // A path with `..` is refused while anything on the machine is being renamed or mounted.
+        let settled =
+            std::iter::repeat_with(attempt).take(ATTEMPTS).find(|it| !matches!(it, Err(Errno::AGAIN)));
+        match settled.unwrap_or(Err(Errno::AGAIN)) {
             // Before Linux 5.6, or under an old seccomp profile. With one root there is nothing to escape.
             Err(Errno::NOSYS | Errno::PERM) if self.is_ours => Ok(open(&path, flags, Mode::empty())?),
             opened => Ok(opened?),
@@ -68,13 +77,29 @@ impl Root {
     }
 }
 
-/// `/proc/self` would be monitor's own, so files of `/proc` do not count as regular.
+const READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+
+fn is_regular(status: &Stat) -> bool {
+    FileType::from_raw_mode(status.st_mode).is_file()
+}
+
+/// `/proc/self` would be monitor's own, so files of `/proc`, which take no blocks, do not count as regular.
 fn require_regular(file: OwnedFd) -> io::Result<OwnedFd> {
-    if FileType::from_raw_mode(fstat(&file)?.st_mode).is_file() && fstatfs(&file)?.f_type != PROC_SUPER_MAGIC
-    {
+    let status = fstat(&file)?;
+    if is_regular(&status) && (status.st_blocks > 0 || fstatfs(&file)?.f_type != PROC_SUPER_MAGIC) {
         return Ok(file);
     }
     Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"))
+}
+
+/// A regular file that lies right in `folder`. `None` leaves the name to [`Files::open`].
+fn open_plain(folder: &OwnedFd, name: &str) -> Option<File> {
+    if name.contains('/') || !is_regular(&statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?) {
+        return None;
+    }
+    // If the name has changed since the look, it still cannot lead to a device by a link or a mount.
+    let file = openat2(folder, name, READ, Mode::empty(), ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
+    require_regular(file.ok()?).ok().map(File::from)
 }
 
 impl TargetFiles {
@@ -89,10 +114,21 @@ impl Files for TargetFiles {
     fn open(&self, path: &Path) -> io::Result<File> {
         let root = self.root()?;
         root.rights.run(|| {
-            // Opening a device can act on it, so look first; and look again, in case it was swapped.
-            require_regular(root.open(path, OFlags::PATH)?)?;
-            require_regular(root.open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?)
-                .map(File::from)
+            // Opening a device can act on it. So look first, and then open the very file that was seen.
+            let seen = require_regular(root.open(path, OFlags::PATH)?)?;
+            Ok(openat(&root.our_descriptors, DecInt::from_fd(&seen), READ, Mode::empty())?.into())
+        })
+    }
+
+    fn opener(&self, folder: &Path) -> Opener<'_> {
+        // A container's root could swap in a device that only its control group keeps it from opening.
+        let root = self.root().ok().filter(|root| root.is_ours || !root.rights.makes_devices);
+        let root = root.filter(|root| root.rights.bind_this_thread());
+        let held = root.and_then(|root| root.open(folder, OFlags::PATH | OFlags::DIRECTORY).ok());
+        let (folder, bound_thread) = (folder.to_owned(), thread::current().id());
+        Box::new(move |name| {
+            let held = held.as_ref().filter(|_| thread::current().id() == bound_thread);
+            held.and_then(|held| open_plain(held, name)).map_or_else(|| self.open(&folder.join(name)), Ok)
         })
     }
 
@@ -103,7 +139,7 @@ impl Files for TargetFiles {
     fn canonical(&self, path: &Path) -> io::Result<PathBuf> {
         let root = self.root()?;
         let found = root.rights.run(|| root.open(path, OFlags::PATH))?;
-        let shown = readlinkat(&root.our_descriptors, found.as_raw_fd().to_string(), Vec::new())?;
+        let shown = readlinkat(&root.our_descriptors, DecInt::from_fd(&found), Vec::new())?;
         Ok(root.inside(Path::new(&std::ffi::OsString::from_vec(shown.into_bytes()))))
     }
 

@@ -4,9 +4,9 @@ use monitor_model::{HostLoad, Reading};
 
 use super::counters::cpu_lines;
 use super::descriptors::descriptor_count;
-use super::proc_file::{Fields, numbered_entries, proc_path, read_text};
+use super::proc_file::{Fields, amount, numbered_entries, proc_path, read_text};
 use super::process::stat;
-use crate::meter::CpuTimes;
+use crate::counters::CpuTimes;
 
 /// Past this many threads, reading each one's state at every reading would cost too much.
 const THREADS_READ_EACH_TIME: u32 = 64;
@@ -43,7 +43,7 @@ pub(crate) fn host_load() -> HostLoad {
     let is_core = |line: &&str| line.strip_prefix("cpu").is_some_and(|rest| !rest.starts_with(' '));
     HostLoad {
         cores: read_text("/proc/stat").unwrap_or_default().lines().filter(is_core).count().max(1),
-        load_avg_1: read_text("/proc/loadavg").and_then(|text| text.split(' ').next()?.parse().ok()),
+        load_avg_1: read_text("/proc/loadavg").and_then(|text| amount(text.split(' ').next()?)),
         memory_total_bytes: memory.kibibytes("MemTotal"),
         memory_available_bytes: memory.kibibytes("MemAvailable"),
         ..HostLoad::default()

@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use monitor_model::{Cgroup, MetricState, Partition};
 
 use super::cgroup::{Groups, number};
-use super::proc_file::{Fields, read_text};
-use super::{counters, memory, mounts, sensors};
+use super::proc_file::{Fields, amount, read_text};
+use super::{counters, memory, partitions, sensors};
 use crate::counters::{Counters, Observed};
 use crate::machine::{CpuFacts, MemoryFacts};
 use crate::temperature::Sensors;
@@ -55,7 +55,7 @@ impl Machine {
     }
 
     pub(crate) fn partitions(&mut self) -> Observed<Vec<Partition>> {
-        mounts::partitions(&self.root)
+        partitions::partitions(&self.root)
     }
 
     pub(crate) fn sensors(&self) -> Observed<Sensors> {
@@ -68,7 +68,7 @@ impl Machine {
         let megahertz = kilohertz.map(|now| (now as f64 / 1000.0).round());
         let megahertz = megahertz.or_else(|| *self.nominal_mhz.get_or_init(|| self.read_nominal_mhz()));
         let load = text(&self.root, "proc/loadavg").and_then(|text| {
-            let averages: Vec<f64> = text.split(' ').take(3).map_while(|word| word.parse().ok()).collect();
+            let averages: Vec<f64> = text.split(' ').take(3).map_while(amount).collect();
             averages.try_into().map_err(|_| unreadable("proc/loadavg"))
         });
         CpuFacts {
@@ -82,7 +82,7 @@ impl Machine {
     fn read_nominal_mhz(&self) -> Option<f64> {
         let info = text(&self.root, "proc/cpuinfo").ok()?;
         let (_, megahertz) = info.lines().find(|line| line.starts_with("cpu MHz"))?.split_once(':')?;
-        megahertz.trim().parse::<f64>().ok().filter(|megahertz| *megahertz > 0.0).map(f64::round)
+        amount(megahertz.trim()).filter(|megahertz| *megahertz > 0.0).map(f64::round)
     }
 
     /// The logical CPUs of one core list the same siblings.

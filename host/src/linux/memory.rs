@@ -5,7 +5,7 @@ use std::path::Path;
 use monitor_model::MetricState;
 
 use super::cgroup::{Groups, UNLIMITED, number, working_set};
-use super::proc_file::Fields;
+use super::proc_file::{Fields, amount};
 use crate::counters::Observed;
 use crate::machine::MemoryFacts;
 
@@ -71,7 +71,8 @@ fn group_swap(group: &Path, limit: u64, charged: Option<u64>) -> Option<(u64, u6
 // some avg10=1.25 avg60=0.40 avg300=0.01 total=774310
 fn pressure(file: &Path) -> Observed<f64> {
     let stalls = Fields::read(file);
-    let recent =
-        stalls.text("some").and_then(|line| line.strip_prefix("avg10=")?.split(' ').next()?.parse().ok());
-    recent.ok_or_else(|| MetricState::unsupported("this kernel keeps no pressure stall information"))
+    let recent = stalls.text("some").and_then(|line| amount(line.strip_prefix("avg10=")?.split(' ').next()?));
+    recent
+        .filter(|percent| *percent <= 100.0)
+        .ok_or_else(|| MetricState::unsupported("this kernel keeps no pressure stall information"))
 }

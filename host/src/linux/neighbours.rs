@@ -36,24 +36,29 @@ pub(crate) fn neighbours() -> io::Result<HashMap<Ipv4Addr, Standing>> {
     let (mut table, mut buffer) = (HashMap::new(), vec![0; 64 << 10]);
     loop {
         let (length, _) = rustix::io::retry_on_intr(|| recv(&socket, &mut buffer[..], RecvFlags::empty()))?;
-        let mut rest = &buffer[..length];
-        while let Some(message) =
-            take(&mut rest, |at| Some(u32::from_ne_bytes(bytes(at, 0)?) as usize), HEADER)
-        {
-            match bytes(message, 4).map(u16::from_ne_bytes).map(i32::from) {
-                Some(libc::NLMSG_DONE) => return Ok(table),
-                Some(libc::NLMSG_ERROR) => {
-                    let code = bytes(message, HEADER).map_or(libc::EIO, |code| -i32::from_ne_bytes(code));
-                    return Err(io::Error::from_raw_os_error(code));
-                }
-                _ => {
-                    // Two interfaces can list one address; an answer on either counts.
-                    let Some((ip, standing)) = entry(&message[HEADER..]) else { continue };
-                    table.entry(ip).and_modify(|other| *other = standing.min(*other)).or_insert(standing);
-                }
+        if read_messages(&buffer[..length], &mut table)? {
+            return Ok(table);
+        }
+    }
+}
+
+/// Adds one datagram's entries to `table`. Returns whether they were the last.
+pub(super) fn read_messages(mut rest: &[u8], table: &mut HashMap<Ipv4Addr, Standing>) -> io::Result<bool> {
+    while let Some(message) = take(&mut rest, |at| Some(u32::from_ne_bytes(bytes(at, 0)?) as usize), HEADER) {
+        match bytes(message, 4).map(u16::from_ne_bytes).map(i32::from) {
+            Some(libc::NLMSG_DONE) => return Ok(true),
+            Some(libc::NLMSG_ERROR) => {
+                let code = bytes(message, HEADER).and_then(|code| i32::from_ne_bytes(code).checked_neg());
+                return Err(io::Error::from_raw_os_error(code.unwrap_or(libc::EIO)));
+            }
+            _ => {
+                // Two interfaces can list one address; an answer on either counts.
+                let Some((ip, standing)) = entry(&message[HEADER..]) else { continue };
+                table.entry(ip).and_modify(|other| *other = standing.min(*other)).or_insert(standing);
             }
         }
     }
+    Ok(false)
 }
 
 fn bytes<const N: usize>(of: &[u8], at: usize) -> Option<[u8; N]> {

@@ -22,6 +22,11 @@ pub(super) fn read_text(path: impl AsRef<Path>) -> Option<String> {
     read_bytes(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// A number with a fraction. Not `nan`, `inf` or below zero, which a `/proc` that is emulated could give.
+pub(super) fn amount(word: &str) -> Option<f64> {
+    word.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
+}
+
 /// The entries of a folder whose names are numbers: pids, thread ids or descriptors.
 pub(super) fn numbered_entries<T: FromStr>(folder: impl AsRef<Path>) -> std::io::Result<Vec<T>> {
     let entries = std::fs::read_dir(folder)?.map_while(Result::ok);

@@ -86,16 +86,20 @@ pub(crate) fn variable(pid: u32, name: &str) -> Option<OsString> {
     })
 }
 
-// 7f2c1a828000-7f2c1a97d000 r-xp 00026000 fe:00 1311 /usr/lib/x86_64-linux-gnu/libc.so.6
 pub(crate) fn libraries(pid: u32) -> Vec<PathBuf> {
     let maps = read_bytes(proc_path(pid, "maps")).unwrap_or_default();
+    code_files(&maps).into_iter().map(|path| own_path(pid, path)).collect()
+}
+
+// 7f2c1a828000-7f2c1a97d000 r-xp 00026000 fe:00 1311 /usr/lib/x86_64-linux-gnu/libc.so.6
+pub(super) fn code_files(maps: &[u8]) -> Vec<&[u8]> {
     let mut paths: Vec<&[u8]> = maps
         .split(|byte| *byte == b'\n')
         .filter(|line| line.split(|byte| *byte == b' ').nth(1).is_some_and(|rights| rights.contains(&b'x')))
         .filter_map(|line| Some(&line[line.iter().position(|byte| *byte == b'/')?..]))
         .collect();
     paths.dedup();
-    paths.into_iter().map(|path| own_path(pid, path)).collect()
+    paths
 }
 
 pub(crate) fn catches(pid: u32, signal: Signal) -> bool {

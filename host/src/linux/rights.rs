@@ -20,6 +20,7 @@ pub(super) struct Rights {
     gid: Gid,
     groups: Vec<Gid>,
     powers: CapabilitySet,
+    pub(super) makes_devices: bool,
 }
 
 pub(super) fn shares_namespace(pid: u32, kind: &str) -> bool {
@@ -33,11 +34,13 @@ impl Rights {
         let effective = |key| status.numbers::<u32>(key).get(1).copied().ok_or(io::ErrorKind::NotFound);
         // Capabilities held in another user namespace mean nothing in ours.
         let powers = status.mask("CapEff").filter(|_| shares_namespace(pid, "user")).unwrap_or(0);
+        let powers = CapabilitySet::from_bits_retain(powers);
         Ok(Self {
             uid: Uid::from_raw(effective("Uid")?),
             gid: Gid::from_raw(effective("Gid")?),
             groups: status.numbers("Groups").into_iter().map(Gid::from_raw).collect(),
-            powers: CapabilitySet::from_bits_retain(powers) & FILE_POWERS,
+            powers: powers & FILE_POWERS,
+            makes_devices: powers.contains(CapabilitySet::MKNOD),
         })
     }
 
@@ -49,7 +52,7 @@ impl Rights {
     }
 
     /// Whether the calling thread can read no more than these rights allow.
-    fn bind_this_thread(&self) -> bool {
+    pub(super) fn bind_this_thread(&self) -> bool {
         geteuid() == self.uid
             && capabilities(None).is_ok_and(|ours| self.powers.contains(ours.effective & FILE_POWERS))
             && !self.must_leave_groups()

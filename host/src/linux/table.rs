@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use procfs::process::StatFlags;
 use rustix::fs::{CWD, Mode, OFlags, open, openat};
 
-use super::proc_file::{Fields, numbered_entries, proc_path, read_text};
+use super::proc_file::{Fields, amount, numbered_entries, proc_path, read_text};
 use crate::ProcessSummary;
 use crate::table::Owner;
 
@@ -15,7 +15,7 @@ pub(crate) const SYSTEM_USERS: &[u32] = &[0];
 
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 
-struct StatReader {
+pub(super) struct StatReader {
     uptime_seconds: f64,
     ticks_per_second: f64,
     page_size: u64,
@@ -24,8 +24,8 @@ struct StatReader {
 }
 
 impl StatReader {
-    fn new() -> Self {
-        let uptime = read_text("/proc/uptime").and_then(|text| text.split(' ').next()?.parse().ok());
+    pub(super) fn new() -> Self {
+        let uptime = read_text("/proc/uptime").and_then(|text| amount(text.split(' ').next()?));
         Self {
             uptime_seconds: uptime.unwrap_or(0.0),
             ticks_per_second: procfs::ticks_per_second() as f64,
@@ -46,7 +46,7 @@ impl StatReader {
     }
 
     // 812 (a) b) S 1 812 812 0 -1 4194560 915 0 0 0 31 7 0 0 20 0 4 0 2210 9314304 1105 …
-    fn parse(&self, pid: u32, line: &[u8]) -> Option<ProcessSummary> {
+    pub(super) fn parse(&self, pid: u32, line: &[u8]) -> Option<ProcessSummary> {
         let opening = line.iter().position(|byte| *byte == b'(')?;
         let closing = line.iter().rposition(|byte| *byte == b')')?;
         let mut fields = std::str::from_utf8(line.get(closing + 2..)?).ok()?.split_ascii_whitespace();
@@ -97,9 +97,12 @@ pub(crate) fn storage_traffic(pid: u32) -> Option<(u64, u64)> {
 }
 
 /// From the file alone: the system's own lookup can wait for a directory server.
-// www-data:x:33:33:www-data:/var/www:/usr/sbin/nologin
 pub(crate) fn user_names() -> HashMap<u32, String> {
-    let users = read_text("/etc/passwd").unwrap_or_default();
+    users_in(&read_text("/etc/passwd").unwrap_or_default())
+}
+
+// www-data:x:33:33:www-data:/var/www:/usr/sbin/nologin
+pub(super) fn users_in(users: &str) -> HashMap<u32, String> {
     let user = |line: &str| {
         let (name, rest) = line.split_once(':')?;
         Some((rest.split(':').nth(1)?.parse().ok()?, name.to_owned()))

@@ -51,15 +51,22 @@ struct WaitReader {
     outer_ids: HashMap<u32, u32>,
 }
 
+/// The call that a thread is in, if any, and its first arguments.
+// 202 0x55d0c8a4c0a0 0x80 0x2 0x0 0x0 0x0 0x7f3b2c7fee58 0x7f3b2d0a112b
+pub(super) fn system_call(text: &str) -> Option<(libc::c_long, [u64; 4])> {
+    let mut words = text.split_whitespace();
+    let call = words.next()?.parse().ok()?;
+    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+    Some((call, [argument()?, argument()?, argument()?, argument()?]))
+}
+
 impl WaitReader {
-    // 202 0x55d0c8a4c0a0 0x80 0x2 0x0 0x0 0x0 0x7f3b2c7fee58 0x7f3b2d0a112b
     fn wait_of(&self, id: u32) -> Option<Wait> {
         let text = read_text(proc_path(self.pid, &format!("task/{id}/syscall")))?;
-        let mut words = text.split_whitespace();
-        let Ok(call) = words.next()?.parse::<libc::c_long>() else { return Some(Wait::Nothing) };
-        let arguments: Vec<u64> =
-            words.map_while(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()).collect();
-        let &[first, second, third, fourth, ..] = arguments.as_slice() else { return None };
+        if text.starts_with("running") {
+            return Some(Wait::Nothing);
+        }
+        let (call, [first, second, third, fourth]) = system_call(&text)?;
         let waits_for_lock = [libc::F_SETLKW, libc::F_OFD_SETLKW].contains(&(second as i32));
         let in_call = |name: &str| Wait::Call { name: name.into() };
         Some(match call {

@@ -131,6 +131,15 @@ fn with_nothing_to_read_each_value_is_left_out_with_its_reason() {
 }
 
 #[test]
+fn what_is_no_amount_is_left_out() {
+    for word in ["nan", "inf", "-1"] {
+        let changes = format!("==> proc/loadavg\n{word} 1 1\n==> proc/pressure/memory\nsome avg10={word}\n");
+        let MachineUsage { cpu, memory, .. } = usage_of(SERVER, &changes);
+        assert_eq!((cpu.load_avg_1, memory.memory_pressure), (None, None));
+    }
+}
+
+#[test]
 fn sensors_are_read_from_chips_then_zones_and_never_estimated() {
     let read = |tree| temperature(Machine::at(planted(tree).path()).sensors());
     let server = read(SERVER);

@@ -6,10 +6,9 @@ use monitor_model::{Cgroup, MetricState, Partition};
 use sysinfo::{Components, Disk, Disks, Networks, System};
 
 use crate::blocking::Blocking;
-use crate::counters::{Counters, Observed, Totals};
+use crate::counters::{Counters, CpuTimes, Observed, Totals};
 use crate::filesystems::{self, with_sizes};
 use crate::machine::{CpuFacts, MemoryFacts};
-use crate::meter::CpuTimes;
 use crate::temperature::{self, Part, Sensors};
 
 static DISKS: Blocking<()> = Blocking::within(filesystems::PATIENCE);

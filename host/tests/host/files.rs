@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use monitor_model::Files;
+use rustix::fs::{Mode, OFlags, inotify};
 
 use crate::stage::{NOBODY, Stage};
 
@@ -13,6 +14,17 @@ fn text(files: &dyn Files, path: impl AsRef<Path>) -> Result<String, ErrorKind> 
         .read(path.as_ref(), 100)
         .map(|bytes| String::from_utf8(bytes).unwrap())
         .map_err(|error| error.kind())
+}
+
+/// Reads as a search does, with the folder held open.
+fn listed_text(files: &dyn Files, path: impl AsRef<Path>) -> Result<String, ErrorKind> {
+    let (folder, name) = path.as_ref().to_str().unwrap().rsplit_once('/').unwrap();
+    let folder = Path::new("/").join(folder);
+    let read = || files.opener(&folder)(name).and_then(io::read_to_string).map_err(|error| error.kind());
+    let mut confined = None;
+    files.confined(&mut |_| confined = Some(read())).unwrap();
+    assert_eq!(confined, Some(read()), "a thread with more rights must read no more");
+    read()
 }
 
 /// Reads as a library would that opens paths itself.
@@ -32,8 +44,37 @@ fn only_regular_files_within_the_cap_are_read() {
     assert_eq!(files.canonical(&stage.path("link")).unwrap(), stage.path("plain"));
     for path in [stage.path("fifo"), stage.path("device"), stage.path(""), "/proc/self/comm".into()] {
         assert_eq!(text(&*files, &path), Err(ErrorKind::InvalidInput), "{path:?}");
+        assert_eq!(listed_text(&*files, &path), Err(ErrorKind::InvalidInput), "{path:?}");
     }
     assert_eq!(text(&*files, stage.path("subject.c")), Err(ErrorKind::FileTooLarge));
+}
+
+#[test]
+fn a_fifo_is_refused_without_being_opened() {
+    let Some(stage) = Stage::new() else { return };
+    stage.run("mkfifo fifo");
+    let target = stage.start("./subject");
+    let (files, fifo) = (target.process().files(), stage.path("fifo"));
+    let openings = inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC).unwrap();
+    inotify::add_watch(&openings, &fifo, inotify::WatchFlags::OPEN).unwrap();
+    let was_opened = || rustix::io::read(&openings, &mut [0; 256]).is_ok();
+    drop(rustix::fs::open(&fifo, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).unwrap());
+    // Older kernels report a mere look as an opening.
+    let reports_looks = was_opened();
+    assert!(text(&*files, &fifo).is_err() && listed_text(&*files, &fifo).is_err());
+    assert_eq!(was_opened(), reports_looks);
+    drop(rustix::fs::open(&fifo, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).unwrap());
+    assert!(was_opened());
+}
+
+#[test]
+fn an_opener_lends_no_rights_to_another_thread() {
+    let Some(stage) = Stage::as_root() else { return };
+    stage.run("umask 077; printf roots > roots");
+    let target = stage.start(&format!("{NOBODY} ./subject"));
+    let (files, mut opener) = (target.process().files(), None);
+    files.confined(&mut |_| opener = Some(files.opener(&stage.path("")))).unwrap();
+    assert_eq!(opener.unwrap()("roots").unwrap_err().kind(), ErrorKind::PermissionDenied);
 }
 
 #[test]
@@ -45,7 +86,7 @@ fn a_link_does_not_lead_out_of_a_chroot() {
     );
     let target = stage.start("./subject chroot jail");
     let files = target.process().files();
-    for read in [text, confined_text] {
+    for read in [text, listed_text, confined_text] {
         assert_eq!(read(&*files, "/up"), Ok("inside".into()));
         assert_eq!(read(&*files, "/absolute"), Err(ErrorKind::NotFound));
     }
@@ -65,7 +106,7 @@ fn a_mount_namespace_is_seen_from_inside_even_after_its_process_exits() {
     let files = target.process().files();
     assert!(!target.process().shares_our_root());
     drop(target);
-    for read in [text, confined_text] {
+    for read in [text, listed_text, confined_text] {
         assert_eq!(read(&*files, stage.path("app/link")), Ok("inside".into()));
     }
 }
@@ -100,7 +141,7 @@ fn what_the_target_may_not_read_is_not_read_for_it() {
     ];
     for (command, name, expected) in cases {
         let target = stage.start(&command);
-        for read in [text, confined_text] {
+        for read in [text, listed_text, confined_text] {
             assert_eq!(read(&*target.process().files(), stage.path(name)), expected, "{command}");
         }
         assert!(fs::read(stage.path(name)).is_ok(), "our own rights are as they were");
@@ -126,7 +167,7 @@ fn our_own_groups_are_not_lent_to_a_target_of_the_same_user() {
         return stage.run_again_under("setpriv --groups=4242");
     }
     let target = stage.start("setpriv --clear-groups --bounding-set=-all --inh-caps=-all ./subject");
-    for read in [text, confined_text] {
+    for read in [text, listed_text, confined_text] {
         assert_eq!(read(&*target.process().files(), stage.path("groups")), Err(ErrorKind::PermissionDenied));
     }
 }

@@ -8,6 +8,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use monitor_host::{Process, descendants, list_processes};
+pub(crate) use monitor_test_servers::skip;
 use tempfile::TempDir;
 
 pub(crate) const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
@@ -16,13 +17,6 @@ pub(crate) const OWN_PIDS: &str = "unshare --pid --fork --kill-child --mount-pro
 /// Set in a test's second run, to the namespaces of its first.
 const OUTER: &str = "MONITOR_TEST_OUTER_NAMESPACES";
 const FOLDER: &str = "MONITOR_TEST_FOLDER";
-
-/// Says that a test cannot run here, which in CI is a failure.
-pub(crate) fn skip<T>(reason: &str) -> Option<T> {
-    assert!(std::env::var_os("CI").is_none(), "{reason}");
-    eprintln!("skipped: {reason}");
-    None
-}
 
 pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();

@@ -1,7 +1,7 @@
 //! The mounted file systems that hold data, and their sizes.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::{CStr, CString, OsString};
+use std::ffi::{CStr, CString};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags, fstatvfs, open};
 
 use super::child::ask_in_child;
 use super::machine::unreadable;
-use super::proc_file::read_bytes;
+use super::mountinfo::{MOUNTINFO, Mount};
 use crate::blocking::Blocking;
 use crate::counters::Observed;
 use crate::filesystems::{PATIENCE, no_answer, with_sizes};
@@ -24,76 +24,41 @@ const NOT_STORAGE: &str = "autofs binfmt_misc bpf cgroup cgroup2 configfs debugf
 /// A mount point, and whether a FUSE server is behind it.
 static SIZES: Blocking<(PathBuf, bool)> = Blocking::within(PATIENCE);
 
-struct Mount {
-    /// The device number and the folder of it that is mounted, which bind mounts share.
-    source: (Vec<u8>, Vec<u8>),
-    point: PathBuf,
-    partition: Partition,
-}
-
 impl Mount {
-    // 32 2 254:0 / /mnt/my\040disk rw,relatime shared:1 - ext4 /dev/vda rw,discard
-    fn parse(line: &[u8]) -> Option<Self> {
-        let words: Vec<&[u8]> = line.split(|byte| *byte == b' ').collect();
-        let &[_, _, number, folder, point, options, ref rest @ ..] = words.as_slice() else { return None };
-        let &[_, kind, device, ..] = rest.get(rest.iter().position(|word| *word == b"-")?..)? else {
-            return None;
-        };
-        let shown = |word| unescape(word).to_string_lossy().into_owned();
-        Some(Self {
-            source: (number.into(), folder.into()),
-            point: unescape(point).into(),
-            partition: Partition {
-                device: shown(device),
-                mount_point: shown(point),
-                filesystem: shown(kind),
-                read_only: options.starts_with(b"ro"),
-                ..Partition::default()
-            },
-        })
-    }
-
     fn is_storage(&self) -> bool {
         let is_kernels = ["/proc", "/sys", "/dev"].iter().any(|folder| self.point.starts_with(folder));
-        ["/", "/dev/shm"].contains(&self.partition.mount_point.as_str())
-            || !(is_kernels || NOT_STORAGE.split(' ').any(|kind| kind == self.partition.filesystem))
+        ["/", "/dev/shm"].iter().any(|point| self.point == Path::new(point))
+            || !(is_kernels || NOT_STORAGE.split(' ').any(|kind| kind == self.kind))
     }
 
     fn is_fuse(&self) -> bool {
-        let kind = &self.partition.filesystem;
-        kind.starts_with("fuse") || kind == "virtiofs"
+        self.kind.starts_with("fuse") || self.kind == "virtiofs"
     }
-}
 
-fn unescape(mut word: &[u8]) -> OsString {
-    let mut bytes = Vec::new();
-    while let Some((byte, rest)) = word.split_first() {
-        let octal = rest.get(..3).filter(|_| *byte == b'\\');
-        let escaped = octal.and_then(|digits| u8::from_str_radix(std::str::from_utf8(digits).ok()?, 8).ok());
-        bytes.push(escaped.unwrap_or(*byte));
-        word = &rest[if escaped.is_some() { 3 } else { 0 }..];
+    fn into_partition(self) -> Partition {
+        Partition {
+            device: self.device,
+            mount_point: self.point.to_string_lossy().into_owned(),
+            filesystem: self.kind,
+            read_only: self.read_only,
+            ..Partition::default()
+        }
     }
-    OsString::from_vec(bytes)
 }
 
 pub(super) fn partitions(root: &Path) -> Observed<Vec<Partition>> {
-    let table =
-        read_bytes(root.join("proc/self/mountinfo")).ok_or_else(|| unreadable("proc/self/mountinfo"))?;
+    let table = Mount::all(root).ok_or_else(|| unreadable(MOUNTINFO))?;
     // A later mount hides an earlier one at the same point.
-    let visible: BTreeMap<PathBuf, Mount> = table
-        .split(|byte| *byte == b'\n')
-        .filter_map(Mount::parse)
-        .map(|mount| (mount.point.clone(), mount))
-        .collect();
+    let visible: BTreeMap<PathBuf, Mount> =
+        table.into_iter().map(|mount| (mount.point.clone(), mount)).collect();
     let mut sources = HashSet::new();
     let mut mounts: Vec<_> = visible
         .into_values()
-        .filter(|mount| mount.is_storage() && sources.insert(mount.source.clone()))
+        .filter(|mount| mount.is_storage() && sources.insert((mount.number.clone(), mount.folder.clone())))
         .collect();
     // Local disks are asked first, so that any number of dead servers cannot use up their time.
-    mounts.sort_by_key(|mount| mount.is_fuse() || !mount.partition.device.starts_with("/dev/"));
-    let place =
-        |mount: &Mount| (root.join(mount.point.strip_prefix("/").unwrap_or(&mount.point)), mount.is_fuse());
+    mounts.sort_by_key(|mount| mount.is_fuse() || !mount.device.starts_with("/dev/"));
+    let place = |mount: &Mount| (mount.point_under(root), mount.is_fuse());
     let answers = SIZES.each(mounts.iter().map(place).collect(), |(point, is_fuse)| {
         let point = CString::new(point.clone().into_os_string().into_vec())?;
         if *is_fuse { ask_in_child(&point, sizes) } else { sizes(&point) }
@@ -106,7 +71,7 @@ pub(super) fn partitions(root: &Path) -> Observed<Vec<Partition>> {
             Some(sizes) => sizes.map_err(|error| MetricState::unavailable(error.to_string())),
             None => Err(no_answer()),
         };
-        Some(with_sizes(mount.partition, sizes))
+        Some(with_sizes(mount.into_partition(), sizes))
     });
     let mut partitions: Vec<_> = measured.collect();
     partitions.sort_by(|a, b| a.mount_point.cmp(&b.mount_point));
