@@ -22,7 +22,10 @@
 mod codebase;
 mod detached;
 mod file;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod history;
+mod ignored;
 mod language;
 mod paths;
 mod search;

@@ -1,16 +1,14 @@
 //! The parallel walk over a codebase's own source files.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{PoisonError, RwLock};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{WalkBuilder, WalkState};
 use monitor_model::{Files, Window};
 
+use crate::ignored::IgnoreRules;
 use crate::language::Language;
-use crate::{paths, text};
+use crate::paths;
 
 const DEPENDENCY_FOLDERS: &[&str] = &[
     "__pycache__",
@@ -49,7 +47,9 @@ pub(crate) fn source_files<V: FnMut(&str, Language) -> bool + Send>(
                 return fall_short(WalkState::Quit);
             }
             let Ok(entry) = entry else { return fall_short(WalkState::Continue) };
-            let relative = entry.path().strip_prefix(top).ok().and_then(Path::to_str);
+            // By bytes: comparing components would take longer than searching a small file.
+            let below = entry.path().as_os_str().as_encoded_bytes().get(top.as_os_str().len()..);
+            let relative = below.and_then(|below| Some(str::from_utf8(below).ok()?.trim_start_matches('/')));
             let Some((relative, kind)) = relative.zip(entry.file_type()) else { return WalkState::Skip };
             if kind.is_dir() || entry.depth() == 0 {
                 if is_foreign_folder(relative) || rules.ignores(relative, true) {
@@ -74,34 +74,4 @@ fn is_foreign_folder(relative: &str) -> bool {
     // Below `src`, a folder named `out` or `target` is a package like any other.
     let is_built = BUILD_FOLDERS.contains(&name) && !above.split('/').any(|part| part == "src");
     name.starts_with('.') || DEPENDENCY_FOLDERS.contains(&name) || is_built
-}
-
-/// The `.gitignore` files met so far, by folder. They are read here because the walker would read one
-/// that is a FIFO or a device.
-#[derive(Default)]
-pub(crate) struct IgnoreRules(RwLock<HashMap<String, Gitignore>>);
-
-impl IgnoreRules {
-    pub(crate) fn load(&self, files: &dyn Files, root: &Path, folder: &str) {
-        let Some(lines) = text::read_settings(files, &root.join(folder).join(".gitignore")) else { return };
-        let mut builder = GitignoreBuilder::new(".");
-        for line in lines.lines() {
-            // Git passes over a bad pattern too.
-            builder.add_line(None, line).ok();
-        }
-        if let Ok(rules) = builder.build() {
-            self.0.write().unwrap_or_else(PoisonError::into_inner).insert(folder.to_owned(), rules);
-        }
-    }
-
-    /// The innermost rule that speaks of the path decides.
-    pub(crate) fn ignores(&self, relative: &str, is_folder: bool) -> bool {
-        let by_folder = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let splits = relative.rmatch_indices('/').map(|(at, _)| (&relative[..at], &relative[at + 1..]));
-        splits
-            .chain([("", relative)])
-            .filter_map(|(folder, rest)| Some(by_folder.get(folder)?.matched(rest, is_folder)))
-            .find(|verdict| !verdict.is_none())
-            .is_some_and(|verdict| verdict.is_ignore())
-    }
 }

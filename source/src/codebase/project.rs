@@ -25,7 +25,7 @@ const NAMELESS_FOLDERS: &[&str] = &[
 
 type NameReader = fn(&str) -> Option<String>;
 
-const MANIFESTS: &[(&str, NameReader)] = &[
+pub(crate) const MANIFESTS: &[(&str, NameReader)] = &[
     ("package.json", json_name),
     ("go.mod", go_name),
     ("pyproject.toml", |toml| {
@@ -102,7 +102,7 @@ fn assigned_string(code: &str, key: &str, operator: char) -> Option<String> {
 }
 
 /// `shop` for `/srv/shop/releases/20260102030405`, and for `/opt/shop-1.4.2`.
-pub(super) fn folder_name(root: &Path) -> Option<String> {
+pub(crate) fn folder_name(root: &Path) -> Option<String> {
     root.ancestors().filter_map(Path::file_name).find_map(|name| {
         let name = name.to_string_lossy();
         let mut suffixes = name.match_indices(['-', '_', '@']).map(|(at, _)| at);

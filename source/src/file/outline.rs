@@ -80,10 +80,6 @@ impl Outline {
             .find(|scope| scope.is_function() && scope.bytes.contains(&offset))
     }
 
-    pub(super) fn named_around<'a>(&'a self, function: &'a Scope) -> Option<&'a Scope> {
-        self.outwards(function).find(|scope| scope.is_function() && scope.name.is_some())
-    }
-
     pub(super) fn on_line(&self, line: u32) -> Option<&Scope> {
         let mut holders: Vec<&Scope> = self
             .scopes

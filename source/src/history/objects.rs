@@ -1,21 +1,22 @@
 //! Commits, trees and blobs, read under a size cap and a deadline.
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use gix_hash::ObjectId;
-use gix_object::FindExt;
-use gix_pack::cache::lru::MemoryCappedHashmap;
+use gix_object::{CommitRef, Kind, TreeRefIter};
 use jiff::Timestamp;
 use monitor_model::{Commit, Window, clip};
 
 use super::HistoryError;
-use crate::{file, text};
+use super::store::Store;
+use crate::text;
 
-const DELTA_CACHE_SIZE: usize = 16 << 20;
+const PARENT_LIMIT: usize = 256;
 const TEXT_LIMIT: usize = 200;
 
 pub(super) struct Objects<'a> {
-    database: gix_odb::Handle,
+    store: RefCell<Store<'a>>,
     window: &'a Window,
 }
 
@@ -32,36 +33,29 @@ pub(super) struct Entry {
 }
 
 impl<'a> Objects<'a> {
-    pub(super) fn open(
-        folder: &Path,
-        hash: gix_hash::Kind,
-        window: &'a Window,
-    ) -> Result<Self, HistoryError> {
-        let options = gix_odb::store::init::Options {
-            alloc_limit_bytes: Some(4 * file::SIZE_LIMIT as usize),
-            current_dir: Some(folder.to_owned()),
-            ..Default::default()
-        };
-        let database = gix_odb::at_opts(folder, hash, None, options)
-            .map_err(HistoryError::damaged)?
-            .with_pack_cache(|| Box::new(MemoryCappedHashmap::new(DELTA_CACHE_SIZE)));
-        Ok(Self { database, window })
+    pub(super) fn new(store: Store<'a>, window: &'a Window) -> Self {
+        Self { store: RefCell::new(store), window }
     }
 
     /// Every read goes through here, so no loop over objects outlives the window.
-    fn database(&self) -> Result<&gix_odb::Handle, HistoryError> {
-        if self.window.is_open() { Ok(&self.database) } else { Err(HistoryError::TimedOut) }
+    fn read(&self, id: ObjectId, kind: Kind) -> Result<Rc<Vec<u8>>, HistoryError> {
+        match self.store.borrow_mut().read(id, self.window) {
+            _ if !self.window.is_open() => Err(HistoryError::TimedOut),
+            Ok(object) if object.kind == kind => Ok(object.bytes),
+            Ok(object) => Err(HistoryError::damaged(format!("{id} is a {}, not a {kind}", object.kind))),
+            Err(cause) => Err(HistoryError::damaged(format!("{kind} {id}: {cause}"))),
+        }
     }
 
-    pub(super) fn links(&self, commit: ObjectId) -> Result<Links, HistoryError> {
-        let mut buffer = Vec::new();
-        let commit = self.database()?.find_commit(&commit, &mut buffer).map_err(HistoryError::damaged)?;
-        Ok(Links { tree: commit.tree(), parents: commit.parents().collect() })
+    pub(super) fn links(&self, id: ObjectId) -> Result<Links, HistoryError> {
+        let bytes = self.read(id, Kind::Commit)?;
+        let commit = CommitRef::from_bytes(&bytes, id.kind()).map_err(HistoryError::damaged)?;
+        Ok(Links { tree: commit.tree(), parents: commit.parents().take(PARENT_LIMIT).collect() })
     }
 
     pub(super) fn describe(&self, id: ObjectId) -> Result<Commit, HistoryError> {
-        let mut buffer = Vec::new();
-        let commit = self.database()?.find_commit(&id, &mut buffer).map_err(HistoryError::damaged)?;
+        let bytes = self.read(id, Kind::Commit)?;
+        let commit = CommitRef::from_bytes(&bytes, id.kind()).map_err(HistoryError::damaged)?;
         let author = commit.author().map_err(HistoryError::damaged)?;
         let first_line = |bytes: &[u8]| {
             clip(text::to_utf8(bytes).trim().lines().next().unwrap_or_default(), TEXT_LIMIT).into_owned()
@@ -76,8 +70,7 @@ impl<'a> Objects<'a> {
 
     /// The entry called `name` in a tree. A submodule does not count.
     fn child(&self, tree: ObjectId, name: &str, is_tree: bool) -> Result<Option<ObjectId>, HistoryError> {
-        let mut buffer = Vec::new();
-        for entry in self.database()?.find_tree_iter(&tree, &mut buffer).map_err(HistoryError::damaged)? {
+        for entry in TreeRefIter::from_bytes(&self.read(tree, Kind::Tree)?, tree.kind()) {
             let entry = entry.map_err(HistoryError::damaged)?;
             if entry.filename == name {
                 let fits = if is_tree { entry.mode.is_tree() } else { !entry.mode.is_commit() };
@@ -116,9 +109,10 @@ impl<'a> Objects<'a> {
 
     /// The files and folders in a tree.
     pub(super) fn entries(&self, tree: ObjectId) -> Result<Vec<Entry>, HistoryError> {
-        let mut buffer = Vec::new();
-        let tree = self.database()?.find_tree(&tree, &mut buffer).map_err(HistoryError::damaged)?;
-        let entries = tree.entries.iter().filter(|entry| entry.mode.is_tree() || entry.mode.is_blob());
+        let bytes = self.read(tree, Kind::Tree)?;
+        let entries =
+            TreeRefIter::from_bytes(&bytes, tree.kind()).entries().map_err(HistoryError::damaged)?;
+        let entries = entries.iter().filter(|entry| entry.mode.is_tree() || entry.mode.is_blob());
         Ok(entries
             .map(|entry| Entry {
                 name: entry.filename.to_string(),
@@ -129,7 +123,6 @@ impl<'a> Objects<'a> {
     }
 
     pub(super) fn text(&self, blob: ObjectId) -> Result<String, HistoryError> {
-        let mut buffer = Vec::new();
-        Ok(text::decode(self.database()?.find_blob(&blob, &mut buffer).map_err(HistoryError::damaged)?.data))
+        Ok(text::decode(&self.read(blob, Kind::Blob)?))
     }
 }

@@ -9,7 +9,9 @@ use super::objects::Objects;
 use crate::language::Language;
 
 const COMPARISON_LIMIT: usize = 200;
+/// Ids are not checked against contents, so a tree can hold itself.
 const REMOVED_LIMIT: usize = 100_000;
+const LONGEST_PATH: usize = 1024;
 /// Git's own threshold.
 const LEAST_SIMILARITY_PERCENT: usize = 50;
 
@@ -51,7 +53,9 @@ fn removed_source_files(
         let remaining = after.map(|tree| objects.entries(tree)).transpose()?.unwrap_or_default();
         let remaining: HashMap<_, _> =
             remaining.iter().map(|entry| ((&entry.name, entry.is_tree), entry.id)).collect();
-        for entry in objects.entries(before)? {
+        let room = REMOVED_LIMIT.saturating_sub(removed.len() + pending.len());
+        let entries = objects.entries(before)?.into_iter();
+        for entry in entries.filter(|entry| folder.len() + entry.name.len() < LONGEST_PATH).take(room) {
             let now = remaining.get(&(&entry.name, entry.is_tree)).copied();
             if entry.is_tree && now != Some(entry.id) {
                 pending.push((format!("{folder}{}/", entry.name), entry.id, now));

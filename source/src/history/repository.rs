@@ -8,8 +8,7 @@ use gix_hash::ObjectId;
 use monitor_model::Files;
 
 use super::HistoryError;
-use crate::paths;
-use crate::walk::IgnoreRules;
+use crate::ignored::IgnoreRules;
 
 const POINTER_LIMIT: u64 = 64 << 10;
 const LIST_LIMIT: u64 = 64 << 20;
@@ -84,13 +83,9 @@ impl<'a> Repository<'a> {
         Ok(list.lines().filter_map(|id| ObjectId::from_hex(id.as_bytes()).ok()).collect())
     }
 
-    /// The object database, for a confined thread to open.
-    pub(super) fn objects_folder(&self, prefix: &Path) -> Result<PathBuf, HistoryError> {
+    pub(super) fn objects_folder(&self) -> Result<PathBuf, HistoryError> {
         let folder = self.common.join("objects");
-        let folder = self.files.canonical(&folder).map_err(HistoryError::unreadable(&folder))?;
-        // gix reads this file whole, whatever it is.
-        read(self.files, &folder.join("info/alternates"), POINTER_LIMIT)?;
-        Ok(paths::under(prefix, &folder))
+        self.files.canonical(&folder).map_err(HistoryError::unreadable(&folder))
     }
 
     pub(super) fn ignores(&self, relative: &str) -> bool {

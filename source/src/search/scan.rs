@@ -2,22 +2,18 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::io::Read;
-use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use monitor_model::Files;
 
 use super::Query;
 use super::keywords::{Keywords, LINE_LIMIT};
+use super::reader::Reader;
 use crate::file::Usage;
 use crate::language::Language;
 use crate::{paths, text};
 
-/// A larger file is generated.
-const SIZE_LIMIT: u64 = 2 << 20;
 const CANDIDATE_LIMIT: usize = 512;
 const MINIFIED_LINE_AVERAGE: usize = 300;
 
@@ -74,23 +70,14 @@ impl Scan {
         std::mem::take(&mut *self.kept(kind))
     }
 
-    pub(super) fn file(
-        &self,
-        files: &dyn Files,
-        root: &Path,
-        relative: &str,
-        language: Language,
-        buffer: &mut Vec<u8>,
-    ) {
+    pub(super) fn file(&self, reader: &mut Reader<'_>, relative: &str, language: Language) {
         let is_related = self.family.is_none_or(|family| family == language.family());
-        if !is_related || relative == self.culprit_file || relative.contains(".min.") {
-            return;
-        }
-        buffer.clear();
-        let read =
-            files.open(&root.join(relative)).and_then(|file| file.take(SIZE_LIMIT).read_to_end(buffer));
-        if read.is_ok_and(|size| (size as u64) < SIZE_LIMIT) {
-            self.text(relative, &text::to_utf8(buffer));
+        if is_related
+            && relative != self.culprit_file
+            && !relative.contains(".min.")
+            && let Some(bytes) = reader.read(relative)
+        {
+            self.text(relative, &text::to_utf8(bytes));
         }
     }
 

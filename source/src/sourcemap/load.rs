@@ -1,4 +1,4 @@
-//! Finds a script's source map and decodes it.
+//! Finds a script's source map, and the sources that it names.
 //!
 //! ```text
 //! //# sourceMappingURL=server.js.map
@@ -10,15 +10,13 @@ use std::path::{Path, PathBuf};
 use data_encoding::BASE64_NOPAD;
 use monitor_model::{Files, clip};
 use percent_encoding::percent_decode_str;
-use sourcemap::DecodedMap;
 
+use super::decode::decode;
 use super::{Source, SourceMap, SourceMapError};
 use crate::file::{self, SourceFile};
 use crate::{paths, text};
 
 const SIZE_LIMIT: u64 = 64 << 20;
-/// A mapping of two bytes takes 28 once decoded, so the size limit alone does not bound memory.
-const MAPPING_LIMIT: usize = 8_000_000;
 /// For all the sources that a map does not embed, together.
 const DISK_SOURCES_LIMIT: usize = 32 << 20;
 const DISK_SOURCE_COUNT_LIMIT: u32 = 20_000;
@@ -78,21 +76,6 @@ fn inline_json(data: &str) -> Result<String, String> {
         percent_decode_str(payload).collect()
     };
     Ok(text::decode(&bytes))
-}
-
-fn decode(json: &str) -> Result<sourcemap::SourceMap, String> {
-    if json.bytes().filter(|byte| matches!(byte, b',' | b';')).count() > MAPPING_LIMIT {
-        return Err(format!("it has more than {MAPPING_LIMIT} mappings"));
-    }
-    let flattened = || match sourcemap::decode_slice(json.as_bytes())? {
-        DecodedMap::Regular(map) => Ok(map),
-        DecodedMap::Index(index) => index.flatten(),
-        DecodedMap::Hermes(hermes) => Ok(sourcemap::SourceMap::clone(&hermes)),
-    };
-    // The decoder adds up offsets unchecked, which panics in a build with overflow checks.
-    let decoded = std::panic::catch_unwind(flattened).map_err(|_| "its offsets are out of range")?;
-    let map = decoded.map_err(|cause| cause.to_string())?;
-    if map.get_source_count() == 0 { Err("it names no sources".to_owned()) } else { Ok(map) }
 }
 
 /// Moves the embedded sources out of the map, and reads the others from disk.

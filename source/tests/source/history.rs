@@ -1,10 +1,14 @@
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::sync::Arc;
 
-use monitor_model::{Cut, Window};
+use monitor_model::{Cut, Files, LocalFiles, Window};
 use monitor_source::{Codebase, HistoryError, LineHistory};
 
-use crate::tree::{Tree, has};
+use crate::tree::Tree;
 
 fn git(tree: &Tree, folder: &str, arguments: &str) -> String {
     let output = Command::new("git")
@@ -28,7 +32,7 @@ fn commit(tree: &Tree, path: &str, text: &str, subject: &str) {
 
 /// `api/a.py` has five lines, of which the commit `second` changed the third.
 fn repository(init_options: &str) -> Option<Tree> {
-    has("git").then(|| {
+    monitor_test_servers::installed(&["git"]).then(|| {
         let tree = Tree::with(&[("repo/.gitignore", "dist/\n")]);
         git(&tree, "repo", format!("init -b main {init_options}").trim());
         commit(&tree, "api/a.py", "one\ntwo\n3\nfour\nfive\n", "first");
@@ -146,7 +150,77 @@ fn a_damaged_repository_is_an_error_and_never_a_hang() {
     tree.fifo(&object);
     tree.fifo("repo/.git/objects/pack/pack-1.idx");
     tree.fifo("repo/.git/objects/pack/pack-1.pack");
-    assert!(ask(&Window::of(Duration::from_millis(300))).is_err());
+    assert!(matches!(ask(&Window::endless()), Err(HistoryError::Damaged(_))));
     tree.fifo("repo/.git/HEAD");
     assert!(matches!(ask(&Window::endless()), Err(HistoryError::Unreadable { .. })));
+}
+
+/// A file of 40 lines, each changed by a commit of its number, in one pack.
+fn packed() -> Option<Tree> {
+    let tree = repository("")?;
+    for last in 0..=40 {
+        let line = |line| format!("line {line} of a file that packs well: {}\n", line <= last);
+        commit(&tree, "long.py", &(1..=40).map(line).collect::<String>(), &last.to_string());
+    }
+    git(&tree, "repo", "repack -adf");
+    Some(tree)
+}
+
+fn pack_file(tree: &Tree, extension: &str) -> String {
+    let mut paths =
+        tree.path("repo/.git/objects/pack").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.find(|path| path.extension().unwrap() == extension).unwrap().to_str().unwrap().to_owned()
+}
+
+#[test]
+fn deltas_of_both_kinds_large_offsets_and_borrowed_objects_are_read() {
+    let expected = (1..=40).map(|line| line.to_string()).collect::<Vec<_>>().join(" ");
+    let Some(tree) = packed() else { return };
+    assert!(
+        git(&tree, "repo", &format!("verify-pack -s {}", pack_file(&tree, "idx"))).contains("length = 2")
+    );
+    assert_eq!(subjects(&tree.codebase("repo"), "long.py", 40), expected);
+    git(&tree, "repo", "-c repack.useDeltaBaseOffset=false repack -adf");
+    assert_eq!(subjects(&tree.codebase("repo"), "long.py", 40), expected);
+    std::fs::remove_file(pack_file(&tree, "idx")).unwrap();
+    git(&tree, "repo", &format!("index-pack --index-version=2,100 {}", pack_file(&tree, "pack")));
+    git(&tree, "", "clone --shared repo borrower");
+    assert_eq!(subjects(&tree.codebase("borrower"), "long.py", 40), expected);
+}
+
+/// Truncates a file that is already open, when `shallow` is asked for, which is between two reads of it.
+struct Truncating(String);
+
+impl Files for Truncating {
+    fn open(&self, path: &Path) -> io::Result<File> {
+        if path.ends_with("shallow") {
+            std::fs::set_permissions(&self.0, PermissionsExt::from_mode(0o600))?;
+            File::create(&self.0)?;
+        }
+        LocalFiles.open(path)
+    }
+
+    fn exists(&self, path: &Path) -> bool {
+        LocalFiles.exists(path)
+    }
+
+    fn canonical(&self, path: &Path) -> io::Result<PathBuf> {
+        LocalFiles.canonical(path)
+    }
+
+    fn confined(&self, work: &mut (dyn FnMut(&Path) + Send)) -> io::Result<()> {
+        LocalFiles.confined(work)
+    }
+}
+
+#[test]
+fn a_pack_or_an_index_that_is_truncated_while_in_use_is_an_error_and_no_crash() {
+    for extension in ["pack", "idx"] {
+        let Some(tree) = repository("") else { return };
+        git(&tree, "repo", "gc");
+        let files = Arc::new(Truncating(pack_file(&tree, extension)));
+        let found =
+            Codebase::at(files, &tree.path("repo")).unwrap().last_commit("api/a.py", 1, &Window::endless());
+        assert!(matches!(found, Err(HistoryError::Damaged(_))), "{found:?}");
+    }
 }

@@ -3,7 +3,7 @@ use std::process::Command;
 use monitor_model::LocalFiles;
 use monitor_source::{SourceMap, SourceMapError};
 
-use crate::tree::{Tree, has};
+use crate::tree::Tree;
 
 const CART: &str = "interface Item { price: number }
 
@@ -33,7 +33,7 @@ struct Bundle {
 
 impl Bundle {
     fn built(options: &str) -> Option<Self> {
-        has("esbuild").then(|| {
+        monitor_test_servers::installed(&["esbuild"]).then(|| {
             let tree = Tree::with(&[("src/my cart.ts", CART), ("src/main.ts", MAIN)]);
             let status = Command::new("esbuild")
                 .args(["src/main.ts", "--bundle", "--outfile=dist/app.js", "--log-level=error"])

@@ -47,21 +47,6 @@ impl Tree {
     }
 }
 
-/// Whether a tool is on `PATH`. A missing one is a visible skip, and a failure in CI.
-pub(crate) fn has(tool: &str) -> bool {
-    let found = Command::new(tool).arg("--version").output().is_ok();
-    if !found {
-        assert!(std::env::var_os("CI").is_none(), "{tool} is not on PATH");
-        // Written past the test harness, which hides what a passing test prints.
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipped: {tool} is not on PATH\n").as_bytes(),
-        )
-        .unwrap();
-    }
-    found
-}
-
 impl Tree {
     /// The tree as a container's file system: what is `/` to its owner is a folder to us.
     pub(crate) fn as_root(&self) -> Arc<dyn Files> {
