@@ -6,7 +6,7 @@ use crate::binary::{Bytes, Elf};
 use crate::go::GoTable;
 pub use crate::perf::fuzzing::perf_record;
 pub use crate::symbols::fuzzing::{perf_map, symbols};
-use crate::target::Region;
+use crate::target::{Region, Stat};
 pub use crate::unwind::fuzzing::unwind_table;
 
 /// `bytes` as an ELF file, and addresses near the start of its code.
@@ -27,7 +27,7 @@ pub fn go_table(bytes: &[u8]) {
     }
 }
 
-/// A line of `/proc/PID/maps`.
+/// A line of `/proc/PID/maps`, or of `stat`.
 pub fn memory_map(line: &[u8]) {
-    black_box(Region::parse(line));
+    black_box((Region::parse(line), Stat::parse(&String::from_utf8_lossy(line)).map(|stat| stat.age())));
 }

@@ -47,6 +47,7 @@ pub enum Event {
 
 /// A profile, and what it lacks.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Sampled {
     /// Symbolized stacks. It is empty when the target did nothing.
     pub profile: Profile,

@@ -2,20 +2,17 @@
 //! can be dropped again, so memory does not follow the size of the file.
 
 use std::cell::OnceCell;
-use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use gimli::{AttributeValue, DebugInfoOffset, Dwarf, DwarfPackage, Unit, UnitOffset, UnitRef};
+use gimli::{Dwarf, DwarfPackage, Unit, UnitOffset};
 use monitor_model::Frame;
 
 use super::debug_file::{DebugFiles, Slice};
+use super::declarations::{Declarations, UNIT_BYTES, parse_unit};
 use super::lines::{Lines, file_path};
 use super::names;
 use super::scopes::{self, Scope, ScopeIndex};
 
-/// About what a unit's abbreviations and file table take.
-const UNIT_BYTES: usize = 96 << 10;
-const MOST_REFERENCES: usize = 8;
 const DEEPEST_INLINING: usize = 128;
 const MOST_UNIT_RANGES: usize = 2 << 20;
 
@@ -31,60 +28,12 @@ struct CodeUnit<'a> {
     inlined_calls: HashMap<usize, Vec<Scope>>,
 }
 
-/// The units of one file, for entries that refer to another unit, as link-time optimization and dwz make.
-#[derive(Default)]
-struct Units<'a> {
-    starts: Vec<usize>,
-    parsed: HashMap<usize, Rc<Unit<Slice<'a>>>>,
-}
-
-impl<'a> Units<'a> {
-    fn of(dwarf: &Dwarf<Slice<'a>>) -> Self {
-        let mut headers = dwarf.units();
-        let starts = std::iter::from_fn(|| Some(headers.next().ok()??.debug_info_offset()?.0));
-        Self { starts: starts.take(MOST_UNIT_RANGES).collect(), parsed: HashMap::default() }
-    }
-
-    fn holding(
-        &mut self,
-        dwarf: &Dwarf<Slice<'a>>,
-        offset: usize,
-    ) -> Option<(Rc<Unit<Slice<'a>>>, UnitOffset)> {
-        let start =
-            *self.starts.get(self.starts.partition_point(|&start| start <= offset).checked_sub(1)?)?;
-        let unit = match self.parsed.get(&start) {
-            Some(unit) => unit.clone(),
-            None => self.parsed.entry(start).or_insert(Rc::new(parse_unit(dwarf, start)?)).clone(),
-        };
-        Some((unit, UnitOffset(offset - start)))
-    }
-}
-
-fn parse_unit<'a>(dwarf: &Dwarf<Slice<'a>>, start: usize) -> Option<Unit<Slice<'a>>> {
-    dwarf.unit(dwarf.unit_header(DebugInfoOffset(start)).ok()?).ok()
-}
-
-/// What the entries for a function say, gathered from the specific to the general.
-#[derive(Default)]
-struct Declaration<'a> {
-    linkage_name: Option<&'a [u8]>,
-    name: Option<&'a [u8]>,
-    line: Option<u64>,
-    call_file: Option<u64>,
-    call_line: Option<u64>,
-}
-
-struct References<'a> {
-    own: Units<'a>,
-    shared: Units<'a>,
-}
-
 pub(super) struct DebugInfo<'a> {
     dwarf: Dwarf<Slice<'a>>,
     debug_files: DebugFiles<'a>,
     package: OnceCell<Option<DwarfPackage<Slice<'a>>>>,
     index: ScopeIndex,
-    references: References<'a>,
+    declarations: Declarations<'a>,
     code_units: HashMap<usize, Option<CodeUnit<'a>>>,
     latest_unit: usize,
     cached_bytes: usize,
@@ -92,14 +41,13 @@ pub(super) struct DebugInfo<'a> {
 
 impl<'a> DebugInfo<'a> {
     pub(super) fn new(dwarf: Dwarf<Slice<'a>>, debug_files: DebugFiles<'a>) -> Self {
-        let references =
-            References { own: Units::of(&dwarf), shared: dwarf.sup().map(Units::of).unwrap_or_default() };
+        let declarations = Declarations::of(&dwarf);
         Self {
-            index: index_units(&dwarf, &references.own.starts),
+            index: index_units(&dwarf, declarations.unit_starts()),
             dwarf,
             debug_files,
             package: OnceCell::new(),
-            references,
+            declarations,
             code_units: HashMap::default(),
             latest_unit: 0,
             cached_bytes: 0,
@@ -120,17 +68,17 @@ impl<'a> DebugInfo<'a> {
         let skeleton = code.unit.unit_ref(&self.dwarf);
         let unit = code.split.as_ref().map_or(skeleton, |(dwarf, unit)| unit.unit_ref(dwarf));
         let mut position = code.lines.at(address);
-        let frame_at = |name: Option<&[u8]>, position: Option<(u64, u64)>, declared: Option<u64>| {
+        let frame_at = |name: Option<String>, position: Option<(u64, u64)>, declared: Option<u64>| {
             let line_of = |line: u64| u32::try_from(line).ok().filter(|&line| line > 0);
             Frame {
                 file: position.and_then(|(file, _)| file_path(skeleton, file)),
                 line: position.and_then(|(_, line)| line_of(line)),
                 declared_line: declared.and_then(line_of),
-                ..Frame::named(name.map_or_else(|| Frame::UNKNOWN.into(), names::readable))
+                ..Frame::named(name.as_deref().unwrap_or(Frame::UNKNOWN))
             }
         };
         let Some(function) = code.functions.at(address) else {
-            return Some(vec![frame_at(symbol, Some(position?), None)]);
+            return Some(vec![frame_at(symbol.map(names::readable), Some(position?), None)]);
         };
         let calls = code.inlined_calls.entry(function).or_insert_with(|| {
             let calls = scopes::inlined_calls(unit, function);
@@ -139,14 +87,16 @@ impl<'a> DebugInfo<'a> {
         });
         let mut frames = Vec::new();
         for call in calls.iter().rev().filter(|call| call.contains(address)).take(DEEPEST_INLINING) {
-            let callee = self.references.declaration(unit, UnitOffset(call.offset));
-            frames.push(frame_at(callee.linkage_name.or(callee.name), position, callee.line));
+            let callee = self.declarations.at(unit, UnitOffset(call.offset));
+            frames.push(frame_at(callee.full_name(), position, callee.line));
             position = callee.call_file.map(|file| (file, callee.call_line.unwrap_or(0)));
         }
-        let outer = self.references.declaration(unit, UnitOffset(function));
-        // For a function that is private to its file, only the symbol has the class and namespace.
-        let qualified = outer.linkage_name.or(symbol.filter(|symbol| names::is_mangled(symbol)));
-        frames.push(frame_at(qualified.or(outer.name).or(symbol), position, outer.line));
+        let outer = self.declarations.at(unit, UnitOffset(function));
+        let name = match outer.linkage_name.or(symbol.filter(|symbol| names::is_mangled(symbol))) {
+            Some(linked) => Some(names::readable(linked)),
+            None => outer.full_name().or_else(|| symbol.map(names::readable)),
+        };
+        frames.push(frame_at(name, position, outer.line));
         Some(frames)
     }
 
@@ -179,15 +129,13 @@ impl<'a> DebugInfo<'a> {
 
     /// Roughly what [`Self::trim`] would free.
     pub(super) fn cached_bytes(&self) -> usize {
-        self.cached_bytes
-            + (self.references.own.parsed.len() + self.references.shared.parsed.len()) * UNIT_BYTES
+        self.cached_bytes + self.declarations.cached_bytes()
     }
 
     /// Drops all but the latest unit, which the next address is likely to be in.
     pub(super) fn trim(&mut self) {
         self.code_units.retain(|&start, _| start == self.latest_unit);
-        self.references.own.parsed.clear();
-        self.references.shared.parsed.clear();
+        self.declarations.trim();
         self.cached_bytes = 0;
     }
 }
@@ -210,53 +158,4 @@ fn index_units(dwarf: &Dwarf<Slice<'_>>, starts: &[usize]) -> ScopeIndex {
         }
     }
     ScopeIndex::new(scopes)
-}
-
-impl<'a> References<'a> {
-    fn declaration(&mut self, unit: UnitRef<'_, Slice<'a>>, offset: UnitOffset) -> Declaration<'a> {
-        let mut declaration = Declaration::default();
-        self.gather(unit, offset, false, MOST_REFERENCES, &mut declaration);
-        declaration
-    }
-
-    fn gather(
-        &mut self,
-        unit: UnitRef<'_, Slice<'a>>,
-        offset: UnitOffset,
-        in_shared_file: bool,
-        hops_left: usize,
-        found: &mut Declaration<'a>,
-    ) -> Option<()> {
-        let mut origin = None;
-        for attribute in unit.entry(offset).ok()?.attrs() {
-            let text = || {
-                unit.attr_string(attribute.value()).ok().map(|text| text.slice()).filter(|it| !it.is_empty())
-            };
-            match attribute.name() {
-                gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
-                    found.linkage_name = found.linkage_name.or_else(text);
-                }
-                gimli::DW_AT_name => found.name = found.name.or_else(text),
-                gimli::DW_AT_decl_line => found.line = found.line.or(attribute.udata_value()),
-                gimli::DW_AT_call_file => found.call_file = attribute.udata_value(),
-                gimli::DW_AT_call_line => found.call_line = attribute.udata_value(),
-                gimli::DW_AT_abstract_origin | gimli::DW_AT_specification => origin = Some(attribute.value()),
-                _ => {}
-            }
-        }
-        let hops_left = hops_left.checked_sub(1)?;
-        let (dwarf, in_shared_file, offset) = match origin? {
-            AttributeValue::UnitRef(offset) => {
-                return self.gather(unit, offset, in_shared_file, hops_left, found);
-            }
-            AttributeValue::DebugInfoRef(offset) if unit.dwo_id.is_none() => {
-                (unit.dwarf, in_shared_file, offset)
-            }
-            AttributeValue::DebugInfoRefSup(offset) => (unit.dwarf.sup()?, true, offset),
-            _ => return None,
-        };
-        let units = if in_shared_file { &mut self.shared } else { &mut self.own };
-        let (unit, offset) = units.holding(dwarf, offset.0)?;
-        self.gather(unit.unit_ref(dwarf), offset, in_shared_file, hops_left, found)
-    }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use cpp_demangle::{DemangleOptions, Symbol};
 use monitor_model::clip;
 
+pub(super) const NAMELESS_NAMESPACE: &str = "(anonymous namespace)";
 const LONGEST_NAME: usize = 2048;
 const COMPILER_SUFFIXES: [&str; 12] = [
     "constprop",
@@ -33,7 +34,32 @@ pub(super) fn readable(symbol: &[u8]) -> String {
         Ok(rust) => Some(format!("{rust:#}")),
         Err(_) => is_mangled(name.as_bytes()).then(|| demangle_cpp(name)).flatten(),
     };
-    clip(demangled.as_deref().unwrap_or(name), LONGEST_NAME).into_owned()
+    tidy(demangled.as_deref().unwrap_or(name))
+}
+
+/// Clips a name. `total(int) const::{lambda(int)#2}::operator()` becomes `total::{lambda}`, which is the
+/// same whether or not it was inlined, and when another lambda is written before it.
+pub(super) fn tidy(name: &str) -> String {
+    let name = clip(name, LONGEST_NAME);
+    if !name.contains("{lambda") {
+        return name.into_owned();
+    }
+    let (mut plain, mut depth) = (String::new(), 0_usize);
+    for (at, c) in name.char_indices() {
+        match c {
+            '(' if depth == 0
+                && (plain.ends_with("operator") || name[at..].starts_with(NAMELESS_NAMESPACE)) =>
+            {
+                plain.push(c);
+            }
+            '(' => depth += 1,
+            ')' if depth > 0 => depth -= 1,
+            '#' | '0'..='9' if plain.ends_with("{lambda") => {}
+            _ if depth == 0 => plain.push(c),
+            _ => {}
+        }
+    }
+    plain.trim_end_matches(" const").replace(" const::", "::").replace("{lambda}::operator()", "{lambda}")
 }
 
 fn without_suffix(name: &str) -> &str {
@@ -80,6 +106,11 @@ mod tests {
             ("_ZN6ranker4best17h0123456789abcdefE.llvm.42", "ranker::best"),
             ("_ZN25_$LT$app..part..Wheel$GT$4spin17h0123456789abcdefE", "<app::part::Wheel>::spin"),
             ("_RNvCs1234_6ranker4best.cold", "ranker::best"),
+            ("_ZZNK4shop4Cart5totalEiENKUliE0_clEi", "shop::Cart::total::{lambda}"),
+            (
+                "_ZZZN12_GLOBAL__N_13runEvENKUlvE_clEvENKUliE_clEi",
+                "(anonymous namespace)::run::{lambda}::{lambda}",
+            ),
             ("f", "f"),
             ("_Znot_a_name", "_Znot_a_name"),
         ] {

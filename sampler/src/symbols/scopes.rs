@@ -121,7 +121,8 @@ fn read_scopes<'a>(
             gimli::DW_AT_high_pc => high = Some(attribute.value()),
             gimli::DW_AT_ranges => {
                 if let Ok(Some(mut ranges)) = unit.attr_ranges(attribute.value()) {
-                    let ranges = std::iter::from_fn(|| ranges.next().ok()?).take(MOST_SCOPES);
+                    let room = MOST_SCOPES.saturating_sub(scopes.len());
+                    let ranges = std::iter::from_fn(|| ranges.next().ok()?).take(room);
                     scopes.extend(ranges.filter_map(|range| Scope::new(range, offset.0)));
                 }
             }

@@ -24,8 +24,7 @@ fn is_restricted(prefix: &str) -> bool {
     if std::env::var_os(AGAIN).is_some() {
         return true;
     }
-    let copy =
-        format!("gcc -o deny_perf deny_perf.c; cp '{}' tests", std::env::current_exe().unwrap().display());
+    let copy = format!("gcc -o no_perf no_perf.c; cp '{}' tests", std::env::current_exe().unwrap().display());
     let Some(shop) = Workshop::building(&copy) else { return false };
     let mut again =
         shop.shell(&format!("{prefix} ./tests --exact {}", std::thread::current().name().unwrap()));
@@ -110,7 +109,7 @@ fn another_users_process_is_refused_with_the_missing_permission() {
 
 #[test]
 fn under_a_seccomp_filter_the_filter_is_named_and_ptrace_serves() {
-    if !is_restricted("exec ./deny_perf") {
+    if !is_restricted("exec ./no_perf") {
         return assert_eq!(availability(), Ok(()));
     }
     let Some(shop) = Workshop::building(GCC) else { return };

@@ -65,6 +65,21 @@ fn cpp_and_rust_names_are_demangled() {
 }
 
 #[test]
+fn a_lambda_is_named_after_its_function_whether_or_not_it_is_inlined() {
+    for flags in ["noinline", "always_inline", "always_inline -flto", "always_inline -gsplit-dwarf"] {
+        eprintln!("built with: {flags}");
+        let Some(shop) = Workshop::building(&format!("g++ -O2 -g -o app lambda.cpp -DINLINING={flags}"))
+        else {
+            return;
+        };
+        assert_share(&cpu_of(&shop.start("./app").process), 0.9, |stack| {
+            &*stack[0].function == "shop::(anonymous namespace)::Till::count::{lambda}"
+                && &*stack[1].function == "shop::(anonymous namespace)::Till::count"
+        });
+    }
+}
+
+#[test]
 fn a_deleted_or_replaced_binary_keeps_its_names() {
     for change in ["rm sick", "rm sick; cp /bin/true sick"] {
         let Some(shop) = Workshop::building(GCC) else { return };

@@ -8,13 +8,15 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use monitor_host::Process;
+pub(crate) use monitor_test_servers::skip;
 use tempfile::TempDir;
 
 /// They are part of the test binary so that it still has them when it runs as another user.
-pub(crate) const SOURCES: [(&str, &str); 8] = [
+pub(crate) const SOURCES: [(&str, &str); 9] = [
     ("sick.c", include_str!("../fixtures/sick.c")),
     ("plugin.c", include_str!("../fixtures/plugin.c")),
-    ("deny_perf.c", include_str!("../fixtures/deny_perf.c")),
+    ("no_perf.c", include_str!("../../../fixtures/programs/no-perf-c/no_perf.c")),
+    ("lambda.cpp", include_str!("../fixtures/lambda.cpp")),
     ("cart.cpp", include_str!("../fixtures/cart.cpp")),
     ("ranker.rs", include_str!("../fixtures/ranker.rs")),
     ("gateway/go.mod", include_str!("../fixtures/gateway/go.mod")),
@@ -23,13 +25,6 @@ pub(crate) const SOURCES: [(&str, &str); 8] = [
 ];
 
 pub(crate) const GCC: &str = "gcc -O2 -g -fomit-frame-pointer -pthread -o sick sick.c -ldl";
-
-/// Says that a test cannot run here, which in CI is a failure.
-pub(crate) fn skip<T>(reason: &str) -> Option<T> {
-    assert!(std::env::var_os("CI").is_none(), "{reason}");
-    eprintln!("skipped: {reason}");
-    None
-}
 
 pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
