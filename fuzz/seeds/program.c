@@ -7,9 +7,15 @@ __attribute__((noinline)) int total(int count) {
     return square(numbers) + square(numbers + 1);
 }
 
+#ifdef __cplusplus
+extern "C" void _start() {
+    for (;;) [](volatile int count) { total(square(&count)); }(3);
+}
+#else
 void _start(void) {
     for (;;) total(total(3));
 }
+#endif
 
 #ifdef GO_TABLE
 __asm__(".section .gopclntab, \"a\"\n"

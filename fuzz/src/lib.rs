@@ -2,5 +2,9 @@
 
 #[cfg(feature = "evidence")]
 pub mod evidence;
+#[cfg(feature = "host")]
+pub mod host;
 pub mod profile;
+#[cfg(feature = "source")]
+pub mod source;
 pub mod text;
