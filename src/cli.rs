@@ -1,5 +1,6 @@
 //! The commands, and the flags that all of them take.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -31,7 +32,7 @@ pub(crate) struct Global {
     /// The issue store: a file or a postgres:// URL [default: MONITOR_ISSUES_STORE, else the settings, else
     /// issues.db in monitor's data folder]
     #[arg(long, global = true, value_name = "STORE")]
-    store: Option<String>,
+    store: Option<OsString>,
     /// The settings file [default: MONITOR_CONFIG, else config.toml in monitor's config folder]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -45,7 +46,7 @@ pub(crate) struct Global {
 
 impl Global {
     pub(crate) fn engine(&self) -> Result<Engine> {
-        let engine = Engine::open(self.store.as_deref(), self.config.as_deref())?;
+        let engine = Engine::open(self.store.as_deref(), self.config.as_deref());
         Ok(match &self.server {
             Some(name) => engine.on_server(name)?,
             None => engine,

@@ -27,7 +27,16 @@ fn main() -> ExitCode {
         }
     };
     cli.run().unwrap_or_else(|error| {
-        output::warn(&format!("Error: {error}"));
+        output::warn(&format!("Error: {}", with_causes(&error)));
         ExitCode::FAILURE
     })
+}
+
+/// Most messages hold their causes already.
+fn with_causes(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(
+        error.to_string(),
+        |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") },
+    )
 }

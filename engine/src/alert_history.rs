@@ -10,7 +10,7 @@ use crate::{Engine, Error};
 
 impl Engine {
     /// The latest `limit` alerts, oldest first. Only a running watcher writes them, so none is no proof of health.
-    pub fn alert_history(&self, limit: usize) -> Result<Vec<AlertRecord>, Error> {
+    pub(crate) fn alert_history(&self, limit: usize) -> Result<Vec<AlertRecord>, Error> {
         let store = Store::open_existing(self.storage.alert_file()?)?;
         Ok(store.map(|store| store.alerts(limit)).transpose()?.unwrap_or_default())
     }

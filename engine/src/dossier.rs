@@ -1,13 +1,13 @@
 //! Everything that a report or a comparison is drawn from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use monitor_analysis::{Side, compare, own_frames};
-use monitor_evidence::denotes_bundle;
 use monitor_model::{Comparison, Dossier, Profile, ProfileBuilder, Symptom};
 
 use crate::pipeline::{self, RunOptions};
+use crate::replay::{is_bundle, read_recording};
 use crate::{Engine, Error};
 
 const OCCURRENCES_SEARCHED: usize = 200;
@@ -15,21 +15,21 @@ const OCCURRENCES_SEARCHED: usize = 200;
 impl Engine {
     /// The contents of a bundle, of an issue's latest bundle, or of a profile file. Nothing is stored. The
     /// issue's history is added where the store has it.
-    pub fn dossier(&self, reference: &str) -> Result<Dossier, Error> {
-        let (path, options) = (Path::new(reference), RunOptions::default());
+    pub fn dossier(&self, path: &Path) -> Result<Dossier, Error> {
+        let (reference, options) = (&*path.to_string_lossy(), RunOptions::default());
         let is_issue =
             reference.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("ISS-")) && !path.exists();
         let captured = if is_issue {
             self.recall(&self.latest_evidence(reference)?, &options)?
-        } else if denotes_bundle(reference) {
+        } else if is_bundle(path) {
             // Bare hex digits can start either kind of id.
-            self.recall(reference, &options).or_else(|error| match self.latest_evidence(reference) {
+            self.recall(path, &options).or_else(|error| match self.latest_evidence(reference) {
                 Ok(uri) if error.is_not_found() => self.recall(&uri, &options),
                 Err(unread) if error.is_not_found() && unread.is_unreachable() => Err(unread),
                 _ => Err(error),
             })?
         } else {
-            crate::replay::read_recording(path, &options)?
+            read_recording(path, &options)?
         };
         let mut dossier = pipeline::review(&self.storage, captured);
         dossier.own_frames =
@@ -39,18 +39,19 @@ impl Engine {
         Ok(dossier)
     }
 
-    fn latest_evidence(&self, issue: &str) -> Result<String, Error> {
+    fn latest_evidence(&self, issue: &str) -> Result<PathBuf, Error> {
         let detail = self.issue(issue, OCCURRENCES_SEARCHED)?;
         let mut evidence = detail.occurrences.iter().flat_map(|occurrence| &occurrence.evidence);
         evidence
             .find(|cited| !cited.expired)
-            .map(|cited| cited.uri.clone())
+            .map(|cited| cited.uri.as_str().into())
             .ok_or(Error::NoEvidence(detail.issue.id))
     }
 
     /// What changed between two bundles, issues or profile files. The two profiles come back for drawing.
-    pub fn diff(&self, before: &str, after: &str) -> Result<(Comparison, [Profile; 2]), Error> {
+    pub fn diff(&self, before: &Path, after: &Path) -> Result<(Comparison, [Profile; 2]), Error> {
         let [earlier, later] = [self.dossier(before)?, self.dossier(after)?];
+        let (before, after) = (&*before.to_string_lossy(), &*after.to_string_lossy());
         let profiles =
             [profile_to_compare(before, &earlier, &later)?, profile_to_compare(after, &later, &earlier)?];
         let comparison = compare(

@@ -5,13 +5,59 @@ use std::io::BufReader;
 use std::path::Path;
 
 use jiff::Timestamp;
-use monitor_evidence::{Listing, Manifest, NewBundle, Trigger, Ttl};
-use monitor_model::{RunContext, Stash, Window};
+use monitor_evidence::{Entry, Listing, Manifest, NewBundle, Trigger, Ttl};
+use monitor_model::{INCIDENT_URI_PREFIX, RunContext, Stash, Window, bytes_text, clip};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::pipeline::{copy_to_vault, json_bytes, unique_capture_id};
+use crate::pipeline::{json_bytes, unique_capture_id};
+use crate::storage::vault;
 use crate::{Engine, Error, context};
+
+/// A list of bundles.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Incidents {
+    /// Newest first.
+    pub rows: Vec<IncidentRow>,
+    /// Why each of the others cannot be listed.
+    pub damaged: Vec<String>,
+}
+
+/// A bundle in a list. It has the fields of a row of `fcheap list` too.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct IncidentRow {
+    /// What opens it.
+    pub uri: String,
+    /// The archive's record of it.
+    #[serde(flatten)]
+    pub entry: Entry,
+    tool: &'static str,
+    total_size: u64,
+}
+
+impl IncidentRow {
+    /// What it holds, in a sentence.
+    pub fn about(&self) -> &str {
+        self.entry.summary.as_deref().or(self.entry.note.as_deref()).unwrap_or("a snapshot of the machine")
+    }
+}
+
+impl From<Listing> for Incidents {
+    fn from(listing: Listing) -> Self {
+        let row = |entry: Entry| IncidentRow {
+            uri: format!("{INCIDENT_URI_PREFIX}{}", entry.id),
+            tool: "monitor",
+            total_size: entry.size_bytes,
+            entry,
+        };
+        Self {
+            rows: listing.entries.into_iter().map(row).collect(),
+            damaged: listing.damaged.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
 
 /// A bundle that has just been verified.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -74,26 +120,50 @@ pub struct Pruned {
 
 impl Engine {
     /// Every bundle, newest first.
-    pub fn incidents(&self) -> Result<Listing, Error> {
-        Ok(self.storage.archive()?.list()?)
+    pub fn incidents(&self) -> Result<Incidents, Error> {
+        Ok(self.storage.archive()?.list()?.into())
     }
 
     /// The bundles that file.cheap has yet to take.
-    pub fn pending_incidents(&self) -> Result<Listing, Error> {
-        Ok(self.storage.archive()?.pending()?)
+    pub fn pending_incidents(&self) -> Result<Incidents, Error> {
+        Ok(self.storage.archive()?.pending()?.into())
     }
 
     /// Reads a whole bundle and checks every hash.
-    pub fn verify_incident(&self, reference: &str) -> Result<IncidentDetail, Error> {
+    pub fn verify_incident(&self, reference: &Path) -> Result<IncidentDetail, Error> {
         let bundle = self.storage.open_bundle(reference)?;
         Ok(IncidentDetail { verified: true, stash: bundle.stash(), manifest: bundle.manifest().clone() })
     }
 
+    /// A file of a bundle that has just been verified, unless it is larger than `limit` bytes.
+    pub fn incident_file(&self, reference: &Path, name: &str, limit: usize) -> Result<Vec<u8>, Error> {
+        let bundle = self.storage.open_bundle(reference)?;
+        let mistake = match bundle.file(name) {
+            Some(bytes) if bytes.len() <= limit => return Ok(bytes.to_vec()),
+            Some(_) => {
+                format!(
+                    "{name} is larger than {}; read it in {}",
+                    bytes_text(limit as f64),
+                    bundle.stash().local_path
+                )
+            }
+            None => {
+                format!(
+                    "{} has no file {:?}; it has {}",
+                    bundle.stash().uri,
+                    clip(name, 80),
+                    bundle.manifest().files.join(", ")
+                )
+            }
+        };
+        Err(Error::InvalidArgument(mistake))
+    }
+
     /// Tries a bundle's copy to file.cheap again.
-    pub fn resume_stash(&self, reference: &str, run: &Window) -> Result<Resumed, Error> {
+    pub fn resume_stash(&self, reference: &Path, run: &Window) -> Result<Resumed, Error> {
         let archive = self.storage.archive()?;
-        let (stash, limitation) = copy_to_vault(&archive, archive.open(reference)?.stash(), run);
-        let resumed = stash.stash_id != stash.registry_id;
+        let (stash, limitation) = vault::copy(&archive, archive.open(reference)?.stash(), run);
+        let resumed = vault::holds(&stash);
         let error = limitation.filter(|_| !resumed).map(|limitation| limitation.to_string());
         Ok(Resumed { resumed, id: stash.registry_id.clone(), stash: resumed.then_some(stash), error })
     }
@@ -129,7 +199,7 @@ impl Engine {
     }
 
     /// A bundle as one archive file.
-    pub fn export_incident(&self, reference: &str) -> Result<(Stash, Vec<u8>), Error> {
+    pub fn export_incident(&self, reference: &Path) -> Result<(Stash, Vec<u8>), Error> {
         let (bundle, mut archive) = (self.storage.open_bundle(reference)?, Vec::new());
         bundle.export(&mut archive)?;
         Ok((bundle.stash(), archive))
@@ -137,10 +207,9 @@ impl Engine {
 
     /// Verifies an exported bundle, and adds it to the archive.
     pub fn import_incident(&self, path: &Path) -> Result<Stash, Error> {
-        let file = path.to_string_lossy().into_owned();
-        let opened = File::open(path).map_err(|cause| Error::ReadFile { file: file.clone(), cause })?;
+        let opened = File::open(path).map_err(|cause| Error::unreadable(path, cause))?;
         self.storage.archive()?.import(BufReader::new(opened)).map_err(|error| match error {
-            monitor_evidence::Error::BadImport(_) => Error::InvalidArgument(format!("{file:?}: {error}")),
+            monitor_evidence::Error::BadImport(_) => Error::InvalidArgument(format!("{path:?}: {error}")),
             other => other.into(),
         })
     }

@@ -4,13 +4,14 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use monitor_model::{Investigation, ProcessRow, Reading, Window, seconds_text};
+use monitor_model::{Investigation, Measurements, Reading, Window, seconds_text};
 
 use crate::pipeline::{self, Captured, RunOptions};
+use crate::target::ended_early;
 use crate::{Engine, Error, Target};
 
 /// The window when none is asked for.
-pub const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
+pub(crate) const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
 /// The shortest window that shows anything.
 pub const SHORTEST_WINDOW: Duration = Duration::from_secs(1);
 /// The longest window.
@@ -51,16 +52,6 @@ impl Default for InvestigateOptions {
 }
 
 impl Engine {
-    /// The processes that are most worth investigating: the busiest of those that are not protected.
-    pub fn busiest_processes(&self, run: &Window) -> Vec<ProcessRow> {
-        let rows = monitor_host::process_rows(Duration::from_millis(500), run);
-        let mut rows: Vec<_> = rows.into_iter().filter(|row| !row.is_protected).collect();
-        let load = |row: &ProcessRow| row.cpu_percent.unwrap_or(0.0);
-        rows.sort_by(|a, b| load(b).total_cmp(&load(a)).then(b.memory.cmp(&a.memory)));
-        rows.truncate(10);
-        rows
-    }
-
     /// Runs the seven steps. It fails only if it cannot start; cutting `run` ends the window early, and the
     /// report then uses what was captured.
     pub fn investigate(
@@ -79,15 +70,20 @@ impl Engine {
     }
 }
 
+pub(crate) fn check_window(length: Duration) -> Result<(), Error> {
+    if !(SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&length) {
+        let asked = seconds_text(length.as_secs_f64());
+        return Err(Error::InvalidArgument(format!(
+            "a duration of {asked} is out of range; give one from 1s to 5m"
+        )));
+    }
+    Ok(())
+}
+
 impl InvestigateOptions {
-    pub(crate) fn check(&self) -> Result<(), Error> {
-        if !(SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&self.duration) {
-            let asked = seconds_text(self.duration.as_secs_f64());
-            return Err(Error::InvalidArgument(format!(
-                "a duration of {asked} is out of range; give one from 1s to 5m"
-            )));
-        }
-        Ok(())
+    /// Fails for options that no investigation could take.
+    pub fn check(&self) -> Result<(), Error> {
+        check_window(self.duration)
     }
 
     /// The steps that need the live process.
@@ -98,10 +94,19 @@ impl InvestigateOptions {
         // A command that monitor starts and ends is monitor's to attach to.
         let options = Self { attach: self.attach || launched.is_some(), ..self.clone() };
         let mut captured = pipeline::capture(identified, identify_step, started_at, &options, run);
-        if let Some(launched) = launched {
+        if let Some((launched, Target::Command(words))) = launched.zip(Some(target)) {
+            let (case, ending) = (&mut captured.case, launched.ending());
             drop(launched);
-            captured.case.touched.insert(0, "started it".into());
-            captured.case.touched.push("ended it".into());
+            // On a busy machine, a command that cannot start may outlast the warm-up. Its loading is no fault.
+            let seconds = case.measurements.as_ref().map_or(0.0, Measurements::seconds);
+            let is_unseen = seconds < SHORTEST_WINDOW.as_secs_f64() && case.profiles().next().is_none();
+            let last = match ending {
+                Some(ending) if is_unseen => return Err(ended_early(words, ending)),
+                Some(ending) => format!("saw it end by itself, with {ending}"),
+                None => "ended it".into(),
+            };
+            case.touched.insert(0, "started it".into());
+            case.touched.push(last);
         }
         Ok(captured)
     }

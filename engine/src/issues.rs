@@ -5,11 +5,23 @@ use std::time::Duration;
 use jiff::Timestamp;
 use monitor_issues::IssueQuery;
 use monitor_model::{Issue, IssueDetail, IssueHistory, IssuePage, IssueStatus, StatusChange};
+use serde::Serialize;
 
 use crate::{Engine, Error};
 
 const HISTORY_BUCKETS: usize = 14;
 const HISTORY_SPAN: Duration = Duration::from_secs(14 * 86_400);
+
+/// An issue, its latest occurrences, and how often and where it was seen.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct IssueWithHistory {
+    /// The issue and its occurrences.
+    #[serde(flatten)]
+    pub detail: IssueDetail,
+    /// Its counts.
+    pub history: IssueHistory,
+}
 
 impl Engine {
     /// Issues, newest first.
@@ -26,6 +38,14 @@ impl Engine {
             Err(error) => detail.lease_error = Some(error.to_string()),
         }
         Ok(detail)
+    }
+
+    /// The same, with its history.
+    pub fn issue_with_history(&self, id: &str, occurrence_limit: usize) -> Result<IssueWithHistory, Error> {
+        let detail = self.issue(id, occurrence_limit)?;
+        let history = self.issue_histories(std::slice::from_ref(&detail.issue))?.pop();
+        let history = history.ok_or_else(|| monitor_issues::Error::NotFound { id: id.into() })?;
+        Ok(IssueWithHistory { detail, history })
     }
 
     /// Each issue's occurrences by day over two weeks, and by release, host and environment.

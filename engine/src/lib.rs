@@ -5,21 +5,22 @@
 //! use monitor_engine::{Engine, InvestigateOptions, Target};
 //! use monitor_model::Window;
 //!
-//! let engine = Engine::from_environment(None)?;
+//! let engine = Engine::open(None, None);
 //! let report = engine.investigate(&Target::Pid(4312), &InvestigateOptions::default(), &Window::endless())?;
 //! println!("{}", report.finding.summary);
 //! # Ok::<(), monitor_engine::Error>(())
 //! ```
 
 pub mod operations;
-
 pub mod watching;
 
 mod alert_history;
 mod context;
 mod dossier;
 mod error;
+mod failure;
 mod feed;
+mod gate;
 mod incidents;
 mod investigate;
 mod issues;
@@ -29,22 +30,25 @@ mod replay;
 mod settings;
 mod storage;
 mod target;
+mod worker;
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use monitor_config::{Paths, SettingsFile};
 
 pub use error::Error;
+pub use failure::ErrorKind;
 pub use feed::{IssueSubscription, Relay, RelayNews};
-pub use incidents::{IncidentDetail, ManualStash, Pruned, Resumed};
-pub use investigate::{DEFAULT_WINDOW, InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW};
-pub use monitor_config::{
-    Address, Change, Changed, Editor, Refusal, Server, Settings, SettingsError, Thresholds, writable_keys,
-};
-pub use monitor_evidence::{CopyState, Entry, Listing, Ttl};
+pub use gate::Gate;
+pub use incidents::{IncidentDetail, IncidentRow, Incidents, ManualStash, Pruned, Resumed};
+pub use investigate::{InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW};
+pub use issues::IssueWithHistory;
+pub use monitor_config::{Address, Changed, Editor, Refusal, Settings, SettingsError};
+pub use monitor_evidence::Ttl;
 pub use monitor_issues::IssueQuery;
 pub use pipeline::RunOptions;
-pub use remote::{Access, FAR_SIDE_COMMAND, Link, RemoteError, RemoteProblem, Served};
+pub use remote::{Access, FAR_SIDE_COMMAND, Link, RemoteError, Served};
 pub use settings::usual_ttl;
 pub use storage::{MovedHistory, StoreCheck, StoreChecks, Synced};
 pub use target::Target;
@@ -63,21 +67,12 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// The engine that the environment describes. `issue_store` overrides where issues are kept.
-    pub fn from_environment(issue_store: Option<&str>) -> Result<Self, Error> {
-        Self::open(issue_store, None)
-    }
-
-    /// The same, with `settings_file` in place of the one that the environment names.
-    pub fn open(issue_store: Option<&str>, settings_file: Option<&Path>) -> Result<Self, Error> {
+    /// The engine that the environment describes. The arguments override its issue store and its settings file.
+    pub fn open(issue_store: Option<&OsStr>, settings_file: Option<&Path>) -> Self {
         let settings_file = SettingsFile::locate(settings_file, |name| std::env::var_os(name));
         let paths = Paths::from(|name| std::env::var_os(name));
         let feed = FeedLocation::new(&paths, |name| std::env::var_os(name));
-        Ok(Self {
-            storage: Storage::new(&paths, &settings_file, issue_store),
-            link: None,
-            feed,
-            settings_file,
-        })
+        let storage = Storage::new(&paths, &settings_file, issue_store);
+        Self { storage, feed, settings_file, link: None }
     }
 }

@@ -19,23 +19,18 @@ use monitor_source::Codebase;
 use crate::pipeline::{self, Captured, CaseFile, Outcome, RunOptions, code_map};
 use crate::{Engine, Error, context};
 
-/// The service of a recording that names none. A file's name is never used: it differs from run to run.
-const UNNAMED: &str = "unknown";
-
 impl Engine {
     /// Runs the steps on a profile file (`-` is standard input), or on a bundle by its URI, id or folder.
     pub fn replay(&self, source: &Path, options: &RunOptions, run: &Window) -> Result<Investigation, Error> {
         self.storage.look_ahead();
         let options = &self.with_settings(options)?;
-        let captured = match source.to_str().filter(|text| *text != "-" && denotes_bundle(text)) {
-            Some(reference) => self.recall(reference, options)?,
-            None => read_recording(source, options)?,
-        };
+        let captured =
+            if is_bundle(source) { self.recall(source, options) } else { read_recording(source, options) }?;
         Ok(self.announced(pipeline::conclude(&self.storage, captured, options, run)))
     }
 
     /// A bundle as it was captured. What was recorded in it stands, apart from what `options` says outright.
-    pub(crate) fn recall(&self, reference: &str, options: &RunOptions) -> Result<Captured, Error> {
+    pub(crate) fn recall(&self, reference: &Path, options: &RunOptions) -> Result<Captured, Error> {
         let mut captured = Captured::from_bundle(self.storage.open_bundle(reference)?)?;
         if let Some(root) = &options.codebase {
             let codebase = Codebase::at(Arc::new(LocalFiles), root)?;
@@ -51,8 +46,13 @@ impl Engine {
     }
 }
 
+/// Whether an argument names a bundle, and not a profile file.
+pub(crate) fn is_bundle(source: &Path) -> bool {
+    source.to_str().map_or_else(|| source.is_dir(), |text| text != "-" && denotes_bundle(text))
+}
+
 /// The bytes of a profile file, and what they decode to.
-pub(crate) fn read_profile(path: &Path) -> Result<(Vec<u8>, Decoded), Error> {
+fn read_profile(path: &Path) -> Result<(Vec<u8>, Decoded), Error> {
     let file = path.to_string_lossy().into_owned();
     let read = || {
         if path == Path::new("-") {
@@ -73,7 +73,7 @@ pub(crate) fn read_profile(path: &Path) -> Result<(Vec<u8>, Decoded), Error> {
 }
 
 /// `--codebase`, else the project around the working folder, if the profile's files are in it.
-pub(crate) fn codebase_of(profile: &Profile, given: Option<&Path>) -> Result<Option<Codebase>, Error> {
+fn codebase_of(profile: &Profile, given: Option<&Path>) -> Result<Option<Codebase>, Error> {
     if let Some(root) = given {
         return Ok(Some(Codebase::at(Arc::new(LocalFiles), root)?));
     }
@@ -94,7 +94,8 @@ pub(crate) fn read_recording(path: &Path, options: &RunOptions) -> Result<Captur
     let (began, context) = (Instant::now(), context::from_environment(&options.context));
     let codebase = codebase_of(&profile, options.codebase.as_deref())?;
     let project = codebase.as_ref().and_then(Codebase::project);
-    let service = context.service.clone().or_else(|| project.clone()).unwrap_or_else(|| UNNAMED.into());
+    let service = context.service.clone().or_else(|| project.clone());
+    let service = service.unwrap_or_else(|| Investigation::UNNAMED.into());
     let project = project.unwrap_or_else(|| service.clone());
     let identity = format!("{project}\x1f{service}");
     let identified =
@@ -119,5 +120,5 @@ pub(crate) fn read_recording(path: &Path, options: &RunOptions) -> Result<Captur
     let observation =
         Observation { provider: Some("replay".into()), profile: Some(profile), ..Observation::of(aspect) };
     case.add(Observed { observation, bytes: Some(bytes), method: Some(format), address: None });
-    Ok(Captured { case, codebase, codebase_is_local: true, stored: None, video: None })
+    Ok(Captured { codebase, ..Captured::of(case) })
 }

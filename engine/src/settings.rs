@@ -1,9 +1,10 @@
 //! Reading and changing the settings.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::Path;
 
-use monitor_config::{Changed, Editor, Settings, duration_text};
+use monitor_config::{Changed, Editor, Settings, SettingsError, duration_text};
 use monitor_evidence::Ttl;
 use serde_json::Value;
 
@@ -43,7 +44,15 @@ impl Engine {
 
     /// `options` with what the settings add, so that a mistake in them shows before any work is done.
     pub(crate) fn with_settings(&self, options: &RunOptions) -> Result<RunOptions, Error> {
-        let ttl = if options.no_save { None } else { Some(self.ttl_or_usual(options.ttl)?) };
+        let ttl = match (!options.no_save).then(|| self.ttl_or_usual(options.ttl)).transpose() {
+            // `sudo -u` can leave HOME as another user's. That costs the stores, whose steps say so, and no more.
+            Err(Error::Settings(SettingsError::Read { cause, .. }))
+                if cause.kind() == ErrorKind::PermissionDenied =>
+            {
+                None
+            }
+            ttl => ttl?,
+        };
         Ok(RunOptions { ttl, ..options.clone() })
     }
 }

@@ -1,7 +1,6 @@
 //! A call that gave no result, as its client is told.
 
-use monitor_engine::operations::ErrorKind;
-use monitor_engine::{Error, Refusal, SettingsError};
+use monitor_engine::{Error, ErrorKind};
 use serde_json::{Value, json};
 
 /// Why a call gave no result.
@@ -71,18 +70,6 @@ impl From<Error> for Failure {
             ErrorKind::InvalidArgument => "invalid_argument",
             _ => "upstream_error",
         };
-        let detail = match &error {
-            Error::Remote(remote) => remote.detail(),
-            Error::Limited(limitation) => json!(limitation),
-            Error::Settings(SettingsError::Refused(Refusal::SecretName { refused_keys })) => {
-                json!({"refused_keys": refused_keys})
-            }
-            Error::Settings(SettingsError::Refused(Refusal::NotWritable { refused_keys, writable_keys })) => {
-                json!({"refused_keys": refused_keys, "writable_keys": writable_keys})
-            }
-            _ if error.kind() == ErrorKind::BackendUnavailable => json!({"tried": error.tried()}),
-            _ => json!({}),
-        };
-        Self::new(code, error.to_string(), detail)
+        Self::new(code, error.to_string(), error.detail())
     }
 }

@@ -6,7 +6,7 @@
 //!
 //! let mut options = monitor_mcp::Options::default();
 //! options.toolsets.push("processes".into());
-//! monitor_mcp::serve(Engine::from_environment(None)?, &options, &Window::endless())?;
+//! monitor_mcp::serve(Engine::open(None, None), &options, &Window::endless())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -15,16 +15,18 @@ mod call;
 mod failure;
 mod fit;
 mod handler;
+mod listing;
 mod reference;
 mod schema;
+mod serve;
 mod servers;
 mod session;
-mod stdio;
 mod tool;
 mod toolsets;
+mod transport;
 
 pub use reference::reference;
-pub use stdio::serve;
+pub use serve::serve;
 pub use toolsets::toolset_names;
 
 /// A JSON object.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::tool::{Effect, Tool};
-use crate::toolsets;
+use crate::{servers, toolsets};
 
 /// Every tool of every toolset, with its arguments and the fields of its result.
 pub fn reference() -> String {
@@ -39,11 +39,9 @@ fn describe(tool: &Tool) -> String {
         let required = if is_required(name) { ", required" } else { "" };
         format!("\n| `{name}` | {}{required} | {meaning} |", kind(schema))
     };
-    if !arguments.is_empty() {
-        parts.push(format!(
-            "| Argument | Type | Meaning |\n|---|---|---|{}",
-            arguments.into_iter().map(row).collect::<String>()
-        ));
+    let rows: String = arguments.into_iter().map(row).chain(servers::reference_row(tool)).collect();
+    if !rows.is_empty() {
+        parts.push(format!("| Argument | Type | Meaning |\n|---|---|---|{rows}"));
     }
     let (output, mut fields) = (Value::Object(tool.output.clone()), BTreeSet::new());
     collect_fields(&output["anyOf"][0], &output, &mut fields);

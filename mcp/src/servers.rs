@@ -38,6 +38,14 @@ fn are_offered(options: &Options) -> bool {
     options.toolsets.iter().any(|name| name == TOOLSET)
 }
 
+/// The row of the argument in the reference, for a tool that can take it.
+pub(crate) fn reference_row(tool: &Tool) -> Option<String> {
+    let row = format!(
+        "\n| `{ARGUMENT}` | string | With `--toolset {TOOLSET}`: run on this [server](servers.md). |"
+    );
+    TOOLS.contains(&tool.name).then_some(row)
+}
+
 /// The tool, with the argument if it takes one.
 pub(crate) fn offer(tool: Tool, options: &Options) -> Tool {
     if !are_offered(options) || !TOOLS.contains(&tool.name) {

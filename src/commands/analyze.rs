@@ -14,9 +14,6 @@ use super::perform::{parse_pid, perform};
 use crate::cli::Global;
 use crate::output;
 
-const USUAL_INTERVAL: Duration = Duration::from_secs(1);
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
-
 /// Watch one process, or all, for CPU spins, leaks and hangs, without touching any
 #[derive(Args)]
 #[command(after_help = "Examples:\n  monitor analyze\n  monitor analyze --pid 4312 --window 30s")]
@@ -45,22 +42,25 @@ struct Document<'a> {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        let interval = self.interval.unwrap_or((self.window / 4).clamp(SHORTEST_INTERVAL, USUAL_INTERVAL));
         let (pid, window) = (self.pid.or(self.target), self.window);
-        let request = AnalyzeRequest {
-            pid,
-            window: Some(window),
-            interval: Some(interval),
-            audience: Audience::Person,
-        };
+        let request =
+            AnalyzeRequest { pid, window: Some(window), interval: self.interval, audience: Audience::Person };
         let analysis = perform(global, "Watching", &request)?;
         let document = Document {
-            window: format!("{window:?}"),
-            interval: format!("{interval:?}"),
+            window: text(&analysis.window_seconds),
+            interval: text(&analysis.interval_seconds),
             analysis: &analysis,
         };
         output::either(global, &document, |terminal| draw(terminal, &analysis))
     }
+}
+
+/// Such as `10s` or `250ms`.
+fn text(seconds: &serde_json::Number) -> String {
+    format!(
+        "{:?}",
+        seconds.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_default()
+    )
 }
 
 fn draw(terminal: &Terminal, analysis: &Analysis) -> String {

@@ -76,7 +76,7 @@ impl Command {
             output::warn(&format!("The file still has a mistake: {mistake}"));
         }
         output::either(global, &outcome, |_| match outcome.changed.len() {
-            0 => format!("{} is saved, and means what it did", printable(&key)),
+            0 => format!("Saved. The value of {} is what it was.", printable(&key)),
             _ => (outcome.changed.iter())
                 .map(|(key, change)| format!("{key}: {} -> {}\n", text(&change.from), text(&change.to)))
                 .collect(),

@@ -17,9 +17,9 @@ use crate::{GATE_FAILED, output};
   monitor diff main.pb.gz branch.pb.gz --fail-above 10 -o diff.html")]
 pub(crate) struct Command {
     /// A bundle, an issue or a profile file: the earlier one
-    before: String,
+    before: PathBuf,
     /// The later one
-    after: String,
+    after: PathBuf,
     /// The format [default: by the extension of -o, else text]
     #[arg(long)]
     format: Option<Format>,
@@ -69,7 +69,12 @@ impl Command {
             Some(content) => output::file_or_stdout(self.output.as_deref(), content.as_bytes())?,
             None => output::view(|terminal| terminal.comparison(&comparison))?,
         };
-        let is_too_slow = self.fail_above.is_some_and(|percent| comparison.fails_above(percent));
-        Ok(if is_too_slow { ExitCode::from(GATE_FAILED) } else { ExitCode::SUCCESS })
+        let Some(percent) = self.fail_above.filter(|percent| comparison.fails_above(*percent)) else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        if self.output.is_some() {
+            output::warn(&format!("The functions that became dearer add more than {percent}%."));
+        }
+        Ok(ExitCode::from(GATE_FAILED))
     }
 }

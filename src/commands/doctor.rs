@@ -27,10 +27,7 @@ pub(crate) struct Command {
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
         let checkup = perform(global, "Checking", &DoctorRequest::default())?;
-        let mut missing = std::collections::BTreeSet::new();
-        for name in self.require.iter().chain(checkup.companions.keys().filter(|_| self.strict)) {
-            missing.extend((!checkup.has(name.trim())?).then_some(name.trim()));
-        }
+        let missing = checkup.missing(&self.require, self.strict)?;
         let printed = output::either(global, &checkup, |terminal| draw(terminal, &checkup))?;
         if !missing.is_empty() {
             bail!("required, and not available: {}", Vec::from_iter(missing).join(", "));

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
-use monitor_engine::{Entry, IncidentDetail, Listing};
-use monitor_model::{INCIDENT_URI_PREFIX, Window, bytes_text, printable};
+use monitor_engine::{IncidentDetail, IncidentRow, Incidents};
+use monitor_model::{Window, bytes_text, printable};
 use monitor_report::terminal::{Column, Terminal};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::cli::Global;
 use crate::output;
@@ -61,7 +61,7 @@ enum Action {
 #[derive(Args)]
 struct Bundle {
     /// The bundle's URI, id, start of its id, or folder
-    bundle: String,
+    bundle: PathBuf,
 }
 
 impl Command {
@@ -121,24 +121,17 @@ impl Command {
     }
 }
 
-fn list(global: &Global, listing: &Listing, when_empty: &str) -> Result<ExitCode> {
+fn list(global: &Global, listing: &Incidents, when_empty: &str) -> Result<ExitCode> {
     listing.damaged.iter().for_each(|error| output::warn(&format!("Warning: {error}")));
-    // The rows also have the fields of a row of `fcheap list`.
-    let row = |entry: &Entry| {
-        let mut row = json!(entry);
-        (row["uri"], row["tool"]) = (json!(format!("{INCIDENT_URI_PREFIX}{}", entry.id)), json!("monitor"));
-        row["total_size"] = json!(entry.size_bytes);
-        row
-    };
-    output::either(global, &listing.entries.iter().map(row).collect::<Value>(), |terminal| {
-        let cells = |entry: &Entry| {
-            let about = entry.last_error.as_ref().or(entry.summary.as_ref()).or(entry.note.as_ref());
-            let about = about.cloned().unwrap_or_else(|| "a snapshot of the machine".into());
+    output::either(global, &listing.rows, |terminal| {
+        let cells = |row: &IncidentRow| {
+            let entry = &row.entry;
+            let about = entry.last_error.as_deref().unwrap_or(row.about()).into();
             vec![entry.id.clone(), terminal.ago(entry.created_at), bytes_text(entry.size_bytes as f64), about]
         };
         let columns =
             [Column::whole("BUNDLE"), Column::whole("STORED"), Column::right("SIZE"), Column::left("ABOUT")];
-        let rows: Vec<_> = listing.entries.iter().map(cells).collect();
+        let rows: Vec<_> = listing.rows.iter().map(cells).collect();
         if rows.is_empty() { when_empty.into() } else { terminal.table(&columns, &rows) }
     })
 }

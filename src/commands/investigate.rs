@@ -9,9 +9,11 @@ use anyhow::Result;
 use clap::Args;
 use monitor_engine::operations::BusiestRequest;
 use monitor_engine::{InvestigateOptions, Target};
-use monitor_model::{ProcessRow, Window, bytes_text, parse_duration};
+use monitor_model::{ProcessRow, parse_duration};
 use monitor_report::terminal::Column;
 
+use super::cells::{bytes, percent};
+use super::perform::perform;
 use super::run_flags::RunFlags;
 use crate::cli::Global;
 use crate::interrupt::interruptible;
@@ -75,16 +77,12 @@ impl Command {
 }
 
 fn list_busiest(global: &Global) -> Result<ExitCode> {
-    let busiest = global.engine()?.perform(&BusiestRequest {}, &Window::endless())?;
+    let busiest = perform(global, "Measuring", &BusiestRequest::default())?;
     output::view_or_piped_json(global, &serde_json::json!({"processes": busiest}), |terminal| {
         let columns =
             [Column::right("PID"), Column::right("CPU"), Column::right("MEMORY"), Column::left("NAME")];
         let cells = |row: &ProcessRow| {
-            let (cpu, memory) = (
-                row.cpu_percent.map(|cpu| format!("{cpu:.0}%")),
-                row.memory.map(|bytes| bytes_text(bytes as f64)),
-            );
-            vec![row.pid.to_string(), cpu.unwrap_or_default(), memory.unwrap_or_default(), row.name.clone()]
+            vec![row.pid.to_string(), percent(row.cpu_percent), bytes(row.memory), row.name.clone()]
         };
         let table = terminal.table(&columns, &busiest.iter().map(cells).collect::<Vec<_>>());
         let pid = busiest.first().map_or("PID".into(), |first| first.pid.to_string());

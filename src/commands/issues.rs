@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
@@ -70,7 +70,7 @@ struct Filters {
     #[arg(long)]
     release: Option<String>,
     /// Only those seen in this environment
-    #[arg(long, alias = "env")]
+    #[arg(long)]
     environment: Option<String>,
     /// Only those seen since then: 90m, 24h, 7d, a date (UTC) or an RFC 3339 time
     #[arg(long, value_name = "WHEN", value_parser = parse_since)]
@@ -134,13 +134,8 @@ fn explained<T>(global: &Global, id: &str, result: Result<T, monitor_engine::Err
 }
 
 fn show(global: &Global, engine: &Engine, id: &str, occurrences: usize) -> Result<ExitCode> {
-    let detail = explained(global, id, engine.issue(id, occurrences))?;
-    let Some(history) = engine.issue_histories(std::slice::from_ref(&detail.issue))?.pop() else {
-        bail!("the history of {} cannot be read", detail.issue.id);
-    };
-    let mut document = serde_json::to_value(&detail)?;
-    document["history"] = serde_json::to_value(&history)?;
-    output::either(global, &document, |terminal| terminal.issue(&detail, &history))
+    let shown = explained(global, id, engine.issue_with_history(id, occurrences))?;
+    output::either(global, &shown, |terminal| terminal.issue(&shown.detail, &shown.history))
 }
 
 fn change(global: &Global, engine: &Engine, id: &str, status: IssueStatus) -> Result<ExitCode> {

@@ -68,9 +68,6 @@ struct Document<'a> {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        if self.output.as_ref().is_some_and(|path| path.as_os_str() == "-") {
-            bail!("a profile is read back to verify it, so it cannot go to stdout; name a file with -o");
-        }
         let request = ProfileRequest {
             pid: self.pid,
             kind: match self.kind {

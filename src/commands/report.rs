@@ -22,7 +22,7 @@ const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" }
 pub(crate) struct Command {
     /// An issue's id, a bundle's URI, id or folder, or a profile file
     #[arg(value_name = "ISSUE|BUNDLE")]
-    source: String,
+    source: PathBuf,
     /// The format [default: by the extension of -o; html with --open; else the terminal view]
     #[arg(long, value_parser = PossibleValuesParser::new(Format::ALL.map(Format::as_str)).try_map(|name| name.parse::<Format>()))]
     format: Option<Format>,

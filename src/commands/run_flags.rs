@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use monitor_engine::{RunOptions, Ttl};
-use monitor_model::{Investigation, Novelty, RunContext};
+use monitor_engine::{Gate, RunOptions, Ttl};
+use monitor_model::{Investigation, RunContext};
 
 use crate::cli::Global;
 use crate::{GATE_FAILED, output};
@@ -16,7 +16,7 @@ pub(super) struct RunFlags {
     /// The root of the source, if it cannot be found by itself
     #[arg(long, value_name = "FOLDER")]
     codebase: Option<PathBuf>,
-    /// How long to keep the bundle: 90m, 24h, 7d, 2w, a date, or never [default: 7d]
+    /// How long to keep the bundle: 90m, 24h, 7d, 2w, a date, or never [default: retention.evidence in the settings, else 7d]
     #[arg(long)]
     ttl: Option<Ttl>,
     /// Write no bundle; the occurrence is still recorded
@@ -24,13 +24,13 @@ pub(super) struct RunFlags {
     no_save: bool,
     /// Exit 3 if the fault is of one of these kinds
     #[arg(long, value_delimiter = ',', value_name = "KINDS")]
-    fail_on: Vec<Gate>,
+    fail_on: Vec<Fault>,
     #[command(flatten)]
     labels: Labels,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Gate {
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Fault {
     /// It has never been seen
     New,
     /// It had been resolved
@@ -91,16 +91,9 @@ impl RunFlags {
     /// Prints the report, and applies `--fail-on`.
     pub(super) fn conclude(&self, global: &Global, report: &Investigation) -> Result<ExitCode> {
         output::view_or_piped_json(global, report, |terminal| terminal.investigation(report))?;
-        if self.fail_on.is_empty() || !report.finding.symptom.is_fault() {
-            return Ok(ExitCode::SUCCESS);
-        }
-        let Some(novelty) = report.novelty else {
-            let why = report.issue_error.as_deref().unwrap_or("no occurrence was recorded");
-            anyhow::bail!("--fail-on cannot tell whether the fault is new: {why}");
-        };
-        let trips = |gate: &Gate| {
-            matches!((gate, novelty), (Gate::New, Novelty::New) | (Gate::Regressed, Novelty::Regressed))
-        };
-        Ok(if self.fail_on.iter().any(trips) { ExitCode::from(GATE_FAILED) } else { ExitCode::SUCCESS })
+        let mut gate = Gate::default();
+        gate.new = self.fail_on.contains(&Fault::New);
+        gate.regressed = self.fail_on.contains(&Fault::Regressed);
+        Ok(if gate.stops(report)? { ExitCode::from(GATE_FAILED) } else { ExitCode::SUCCESS })
     }
 }

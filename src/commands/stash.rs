@@ -17,7 +17,7 @@ pub(crate) struct Command {
     /// A note to keep with it
     #[arg(long)]
     note: Option<String>,
-    /// How long to keep it: 90m, 24h, 7d, 2w, a date, or never [default: 7d]
+    /// How long to keep it: 90m, 24h, 7d, 2w, a date, or never [default: retention.evidence in the settings, else 7d]
     #[arg(long)]
     ttl: Option<Ttl>,
 }

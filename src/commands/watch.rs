@@ -12,6 +12,7 @@ use monitor_engine::{Address, Ttl};
 use monitor_model::{Cut, Window, parse_duration};
 use monitor_watch::{Event, Options};
 
+use super::perform::parse_pid;
 use crate::cli::Global;
 use crate::interrupt::interruptible;
 use crate::output;
@@ -27,7 +28,7 @@ const LAST_LINES: Duration = Duration::from_secs(3);
   monitor watch --investigate --name shop --webhook https://example.com/hook")]
 pub(crate) struct Command {
     /// Watch only this process and its descendants. May be repeated
-    #[arg(long = "pid", value_name = "PID", value_delimiter = ',')]
+    #[arg(long = "pid", value_name = "PID", value_delimiter = ',', value_parser = parse_pid)]
     pids: Vec<u32>,
     /// The same by the name of a process, executable or script, across restarts. May be repeated
     #[arg(long = "name", value_name = "NAME")]

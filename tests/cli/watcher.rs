@@ -46,11 +46,8 @@ impl Sandbox {
         watcher
     }
 
-    /// The alert history, read as the tools read it.
     pub(crate) fn alert_history(&self) -> Vec<monitor_model::AlertRecord> {
-        let store = self.home().join(".local/share/monitor/issues.db");
-        let engine = monitor_engine::Engine::open(store.to_str(), Some("/dev/null".as_ref())).unwrap();
-        engine.alert_history(1000).unwrap()
+        serde_json::from_value(self.json(&["alerts", "history"])).unwrap()
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use monitor_analysis::alerts::Alert;
 use monitor_engine::Address;
-use monitor_engine::watching::Kept;
+use monitor_engine::watching::{Kept, hostname};
 use monitor_model::{Finding, Issue, Novelty, Suspect, sha256_hex};
 use serde::Serialize;
 
@@ -17,12 +17,14 @@ use crate::webhook::Post;
 struct IssueBody<'a> {
     #[serde(flatten)]
     alert: &'a Alert,
-    novelty: Novelty,
-    issue: &'a Issue,
+    novelty: Option<Novelty>,
+    issue: Option<&'a Issue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    issue_error: Option<&'a str>,
     culprit: Option<&'a Suspect>,
     finding: &'a Finding,
-    occurrence_id: &'a str,
-    host: Option<&'a str>,
+    occurrence_id: Option<&'a str>,
+    host: &'a str,
     evidence_uri: Option<&'a str>,
 }
 
@@ -36,39 +38,40 @@ pub(crate) struct Dispatch {
 impl Dispatch {
     pub(crate) fn alert(&self, alert: &Alert, at: Timestamp, address: Option<&Address>, ticket: &Ticket) {
         if !self.sends_issues {
-            let key = sha256_hex(format!("{at} {}", alert.detail).as_bytes());
+            let key = key_of(alert, at);
             self.send(alert, key, Notification::new(alert.rule.as_str(), &alert.detail), address, ticket);
         }
     }
 
-    /// Sends an issue that is new or has regressed.
+    /// Sends an issue that is new or has regressed. A fault that could not be recorded may be either.
     pub(crate) fn issue(&self, alert: &Alert, kept: &Kept, address: Option<&Address>, ticket: &Ticket) {
-        let Kept {
-            issue: Some(issue), occurrence: Some(occurrence), novelty: Some(novelty), finding, ..
-        } = kept
-        else {
-            return;
-        };
+        let Kept { issue, occurrence, novelty, finding, .. } = kept;
         let subject = match novelty {
-            Novelty::New => "new issue",
-            Novelty::Regressed => "regressed issue",
-            _ => return,
+            Some(Novelty::New) => "new issue",
+            Some(Novelty::Regressed) => "regressed issue",
+            Some(_) => return,
+            None => "unrecorded fault",
         };
-        let found_nothing = issue.kind == "investigation" && !finding.symptom.is_fault();
-        if self.sends_issues && !found_nothing {
-            let body = IssueBody {
-                alert,
-                novelty: *novelty,
-                issue,
-                culprit: finding.culprit.as_ref(),
-                finding,
-                occurrence_id: &occurrence.id,
-                host: occurrence.host.as_deref(),
-                evidence_uri: kept.stash.as_ref().map(|stash| stash.uri.as_str()),
-            };
-            let text = format!("{} in {}: {}", issue.id, issue.service, finding.summary);
-            self.send(&body, occurrence.id.clone(), Notification::new(subject, &text), address, ticket);
+        let found_nothing =
+            !finding.symptom.is_fault() && issue.as_ref().is_none_or(|issue| issue.kind == "investigation");
+        if !self.sends_issues || found_nothing {
+            return;
         }
+        let body = IssueBody {
+            alert,
+            novelty: *novelty,
+            issue: issue.as_ref(),
+            issue_error: kept.issue_error.as_deref(),
+            culprit: finding.culprit.as_ref(),
+            finding,
+            occurrence_id: occurrence.as_ref().map(|occurrence| occurrence.id.as_str()),
+            host: &hostname(),
+            evidence_uri: kept.stash.as_ref().map(|stash| stash.uri.as_str()),
+        };
+        let key = body.occurrence_id.map_or_else(|| key_of(alert, Timestamp::now()), String::from);
+        let place = issue.as_ref().map(|issue| format!("{} in {}: ", issue.id, issue.service));
+        let text = place.unwrap_or_default() + &finding.summary;
+        self.send(&body, key, Notification::new(subject, &text), address, ticket);
     }
 
     fn send(
@@ -86,4 +89,8 @@ impl Dispatch {
             desktop.post(notification, ticket);
         }
     }
+}
+
+fn key_of(alert: &Alert, at: Timestamp) -> String {
+    sha256_hex(format!("{at} {}", alert.detail).as_bytes())
 }

@@ -8,7 +8,7 @@
 //!
 //! let mut options = Options::default();
 //! (options.names, options.investigate) = (vec!["shop".into()], true);
-//! let engine = monitor_engine::Engine::from_environment(None)?;
+//! let engine = monitor_engine::Engine::open(None, None);
 //! watch(&engine, options, &monitor_model::Window::endless(), |event| {
 //!     if let Event::Stash { kept, .. } = event {
 //!         println!("{}", kept.finding.summary);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use monitor_engine::{Address, Error, InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW, Settings};
+use monitor_engine::{Address, Error, InvestigateOptions, Settings};
 
 const SHORTEST_TICK: Duration = Duration::from_millis(100);
 const LONGEST_TICK: Duration = Duration::from_secs(3600);
@@ -56,14 +56,11 @@ impl Default for Options {
 
 impl Options {
     pub(crate) fn check(&self) -> Result<(), Error> {
+        self.investigation.check()?;
         let rules = [
             (
                 self.interval.is_none_or(|tick| (SHORTEST_TICK..=LONGEST_TICK).contains(&tick)),
                 "the interval is out of range; give one from 100ms to 1h",
-            ),
-            (
-                (SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&self.investigation.duration),
-                "the duration is out of range; give one from 1s to 5m",
             ),
             (
                 (1..=MOST_DELIVERIES).contains(&self.delivery_limit),

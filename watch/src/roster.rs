@@ -140,7 +140,7 @@ mod tests {
     /// Watches a real process whose control groups are a recorded tree, and ends it once `meanwhile` has run.
     fn ending(meanwhile: impl FnOnce(&Path)) -> (Rule, Confidence) {
         let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
-        let (tree, engine) = (tempfile::tempdir().unwrap(), Engine::from_environment(None).unwrap());
+        let (tree, engine) = (tempfile::tempdir().unwrap(), Engine::open(None, None));
         let root = tree.path();
         write(root, &format!("proc/{}/cgroup", child.id()), "0::/system.slice/shop.service\n");
         write(root, "proc/self/mountinfo", "35 24 0:30 / /sys/fs/cgroup rw shared:9 - cgroup2 cgroup2 rw\n");

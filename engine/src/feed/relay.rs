@@ -29,6 +29,7 @@ pub struct Relay(Window);
 
 /// A change in a relay's health.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum RelayNews {
     /// New issues do not reach the feed. They wait in the issue store, and the relay keeps trying.
     Stalled(Error),

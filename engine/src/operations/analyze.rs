@@ -27,7 +27,8 @@ pub struct AnalyzeRequest {
     pub pid: Option<u32>,
     /// How long to watch: 10 s by default, at most 60 s.
     pub window: Option<Duration>,
-    /// The time between readings: at least 100 ms, and by default a twentieth of the window.
+    /// The time between readings: at least 100 ms. By default a twentieth of the window for an agent, and for a
+    /// person 1 s, or a quarter of a shorter window.
     pub interval: Option<Duration>,
     /// Who reads `next_actions`.
     pub audience: Audience,
@@ -35,6 +36,7 @@ pub struct AnalyzeRequest {
 
 /// One thing that is wrong with one process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Diagnosis {
     /// The process.
     pub pid: u32,
@@ -54,6 +56,7 @@ pub struct Diagnosis {
 
 /// What a window showed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Analysis {
     /// The window.
     pub window_seconds: serde_json::Number,
@@ -136,7 +139,11 @@ impl Operation for AnalyzeRequest {
 
 impl AnalyzeRequest {
     fn interval(&self) -> Result<Duration, Error> {
-        let interval = self.interval.unwrap_or((self.length() / 20).max(SHORTEST_INTERVAL));
+        let usual = match self.audience {
+            Audience::Person => (self.length() / 4).min(Duration::from_secs(1)),
+            Audience::Agent => self.length() / 20,
+        };
+        let interval = self.interval.unwrap_or(usual.max(SHORTEST_INTERVAL));
         let mistake = if self.length() > LONGEST_WINDOW {
             "the window is too long; give one of at most 60s"
         } else if interval < SHORTEST_INTERVAL {

@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder};
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,7 +21,7 @@ pub(super) fn new_stem(folder: &str, label: &str) -> Result<PathBuf, Error> {
         .recursive(true)
         .mode(0o700)
         .create(&folder)
-        .map_err(|cause| unwritable(&folder, cause))?;
+        .map_err(|cause| Error::unwritable(&folder, cause))?;
     for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
         let age = entry.metadata().and_then(|file| file.modified()).ok().and_then(|then| then.elapsed().ok());
         if age.is_some_and(|age| age > KEPT_FOR) && entry.file_name().to_string_lossy().starts_with(PREFIX) {
@@ -31,8 +31,4 @@ pub(super) fn new_stem(folder: &str, label: &str) -> Result<PathBuf, Error> {
     }
     let (now, random) = (Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), RandomState::new().hash_one(0) as u32);
     Ok(folder.join(format!("{PREFIX}{label}-{now}-{random:08x}")))
-}
-
-pub(super) fn unwritable(path: &Path, cause: std::io::Error) -> Error {
-    Error::WriteFile { file: path.to_string_lossy().into_owned(), cause }
 }

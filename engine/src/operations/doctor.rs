@@ -1,6 +1,6 @@
 //! What works on this machine, and what would enable the rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use monitor_adapters::companions::{self, CompanionStatus};
 use monitor_adapters::profilers::{self, ProfilerStatus};
@@ -18,6 +18,7 @@ pub struct DoctorRequest {}
 
 /// Whether the screen can be filmed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct RecorderStatus {
     /// Whether there is a recorder and a display.
     pub available: bool,
@@ -31,6 +32,7 @@ pub struct RecorderStatus {
 
 /// What monitor can use here.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Checkup {
     /// Each profiler, by name.
     pub profilers: BTreeMap<String, ProfilerStatus>,
@@ -44,8 +46,17 @@ pub struct Checkup {
 }
 
 impl Checkup {
+    /// Those of the `required` that are not available. `strict` requires every companion too.
+    pub fn missing<'a>(&'a self, required: &'a [String], strict: bool) -> Result<BTreeSet<&'a str>, Error> {
+        let mut missing = BTreeSet::new();
+        for name in required.iter().chain(self.companions.keys().filter(|_| strict)).map(|name| name.trim()) {
+            missing.extend((!self.has(name)?).then_some(name));
+        }
+        Ok(missing)
+    }
+
     /// Whether a companion, a profiler, the `recorder` or both `stores` are available.
-    pub fn has(&self, name: &str) -> Result<bool, Error> {
+    fn has(&self, name: &str) -> Result<bool, Error> {
         let companions = self.companions.iter().map(|(name, status)| (name.as_str(), status.available));
         let profilers = self.profilers.iter().map(|(name, status)| (name.as_str(), status.available));
         let stores = self.stores.issues.ok && self.stores.evidence.ok;

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use monitor_adapters::{Observed, Request, Runtime, Touched};
-use monitor_analysis::top_symbols;
 use monitor_host::Process;
 use monitor_model::{
     Aspect, Code, CodeMap, Cut, Files, Limitation, LocalFiles, ProfileSummary, Window, sha256_hex,
@@ -16,17 +15,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::artifacts::{self, unwritable};
-use super::{Audience, Operation};
+use super::{Audience, Operation, artifacts};
+use crate::investigate::{DEFAULT_WINDOW, check_window};
+use crate::pipeline::summarise;
 use crate::remote::Link;
-use crate::target::find_worker;
-use crate::{DEFAULT_WINDOW, Engine, Error, LONGEST_WINDOW, SHORTEST_WINDOW};
-
-const SYMBOLS: usize = 25;
+use crate::worker::find_worker;
+use crate::{Engine, Error};
 
 /// The kind of profile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ProfileType {
     /// Go's whole heap; elsewhere, what is allocated during the window and kept.
     #[default]
@@ -54,7 +53,8 @@ pub struct ProfileRequest {
     pub attach: bool,
     /// Go's pprof address. It must still be the target's.
     pub pprof_address: Option<SocketAddr>,
-    /// The file to write, if not a new one in monitor's state folder.
+    /// The file to write, if not a new one in monitor's state folder. A server is not told of it.
+    #[serde(skip)]
     pub output: Option<PathBuf>,
     /// Who reads `next_actions`.
     pub audience: Audience,
@@ -62,6 +62,7 @@ pub struct ProfileRequest {
 
 /// A profile's file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ProfileArtifact {
     /// Where it is. Only its owner can read it.
     pub path: String,
@@ -75,6 +76,7 @@ pub struct ProfileArtifact {
 
 /// A profile, or why there is none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ProfileCapture {
     /// Whether there is a profile with something in it.
     pub captured: bool,
@@ -106,17 +108,11 @@ impl Operation for ProfileRequest {
     type Output = ProfileCapture;
 
     fn run(&self, _: &Engine, run: &Window) -> Result<ProfileCapture, Error> {
-        if !(SHORTEST_WINDOW..=LONGEST_WINDOW).contains(&self.length()) {
-            return Err(Error::InvalidArgument(
-                "the duration is out of range; give one from 1s to 5m".into(),
-            ));
-        }
+        check_window(self.length())?;
         let process = find_worker(self.pid, run)?.process;
         let (pid, taken, touched) = (process.pid(), Timestamp::now(), Touched::default());
         // A file that cannot be written is found out before the target is touched.
-        let stem =
-            self.output.clone().map_or_else(|| artifacts::new_stem("profiles", &pid.to_string()), Ok)?;
-        let draft = draft_beside(&stem).map_err(|cause| unwritable(&stem, cause))?;
+        let (stem, draft) = self.draft(pid)?;
 
         let window = run.dependant(self.length());
         let Observed { observation, bytes, .. } = self.observe(&process, &window, &touched);
@@ -134,15 +130,8 @@ impl Operation for ProfileRequest {
             None => format!("{} takes the profile that fits the symptom", self.audience.investigate(pid)),
         });
         let profile = observation.profile.zip(artifact.as_ref()).map(|(profile, file)| ProfileSummary {
-            pid: Some(pid),
-            kind: profile.kind,
-            taken,
             path: Some(file.path.clone()),
-            samples: profile.samples(),
-            lost_samples: profile.lost_samples,
-            total: profile.total_weight().round(),
-            unit: profile.unit,
-            symbols: top_symbols(&profile, &CodeMap::default(), SYMBOLS),
+            ..summarise(&profile, &CodeMap::default(), Some(pid), taken)
         });
         Ok(ProfileCapture {
             captured: artifact.is_some(),
@@ -158,10 +147,8 @@ impl Operation for ProfileRequest {
     }
 
     fn run_on(&self, link: &Link, run: &Window) -> Result<ProfileCapture, Error> {
-        let stem =
-            self.output.clone().map_or_else(|| artifacts::new_stem("profiles", &self.pid.to_string()), Ok)?;
-        let draft = draft_beside(&stem).map_err(|cause| unwritable(&stem, cause))?;
-        let (mut capture, bytes) = link.perform(&Self { output: None, ..self.clone() }, run)?;
+        let (stem, draft) = self.draft(self.pid)?;
+        let (mut capture, bytes) = link.perform(self, run)?;
         if let Some(theirs) = capture.artifact.take() {
             if theirs.sha256 != sha256_hex(&bytes) {
                 return Err(link.bad_answer("its profile does not match its SHA-256"));
@@ -184,6 +171,18 @@ impl Operation for ProfileRequest {
 }
 
 impl ProfileRequest {
+    /// The profile's path, less the extension of one that monitor names, and a file that can be renamed to it.
+    fn draft(&self, pid: u32) -> Result<(PathBuf, NamedTempFile), Error> {
+        if self.output.as_deref() == Some(Path::new("-")) {
+            let why = "a profile is read back to verify it, so it cannot go to stdout; name a file with -o";
+            return Err(Error::InvalidArgument(why.into()));
+        }
+        let stem =
+            self.output.clone().map_or_else(|| artifacts::new_stem("profiles", &pid.to_string()), Ok)?;
+        let draft = draft_beside(&stem).map_err(|cause| Error::unwritable(&stem, cause))?;
+        Ok((stem, draft))
+    }
+
     fn observe(&self, process: &Process, window: &Window, touched: &Touched) -> Observed {
         let (runtime, aspect) = match self.kind {
             ProfileType::Heap => (Runtime::of(process), Aspect::Heap),
@@ -213,7 +212,7 @@ impl ProfileRequest {
             }
         });
         Ok(ProfileArtifact {
-            path: written.map_err(|cause| unwritable(&path, cause))?.to_string_lossy().into_owned(),
+            path: written.map_err(|cause| Error::unwritable(&path, cause))?.to_string_lossy().into_owned(),
             verified: true,
             size_bytes: bytes.len() as u64,
             sha256: sha256_hex(bytes),

@@ -20,6 +20,7 @@ pub struct RankingRequest {
 
 /// One process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct RankedProcess {
     /// Its pid.
     pub pid: u32,
@@ -42,6 +43,7 @@ pub struct RankedProcess {
 
 /// The heaviest processes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Ranking {
     /// Highest first.
     pub processes: Vec<RankedProcess>,

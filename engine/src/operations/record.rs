@@ -22,6 +22,7 @@ pub struct RecordRequest {
 
 /// A video of the whole screen, or why there is none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ScreenRecording {
     /// Whether there is a video.
     pub recording: bool,

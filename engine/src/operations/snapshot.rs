@@ -7,7 +7,7 @@ use monitor_model::{CompactOptions, CompactSnapshot, Snapshot, Window};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Audience, Operation, passes, summary};
+use super::{Audience, Operation, interpretation, passes};
 use crate::{Engine, Error};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(1);
@@ -49,6 +49,7 @@ pub enum SnapshotForm {
 
 /// A snapshot, and what it means.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct MachineView {
     /// The state of the whole machine in a few sentences, whatever the filters.
     pub summary: String,
@@ -73,7 +74,7 @@ impl Operation for SnapshotRequest {
         let options =
             SnapshotOptions { interval: self.length(), temperature_source: !self.no_temperature_source };
         let mut full = monitor_host::snapshot(&options, run);
-        let (summary, next) = summary::interpret(&full, self.audience);
+        let (summary, next) = interpretation::interpret(&full, self.audience);
         let (snapshot, note) = if self.compact {
             let compact = full.compact(&CompactOptions {
                 process_limit: self.process_limit,

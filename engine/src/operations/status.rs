@@ -1,77 +1,20 @@
-//! The machine in a few figures.
-
-use std::time::Duration;
+//! A host's state, which a container must not pass for.
 
 use monitor_host::SnapshotOptions;
 use monitor_model::{Code, Limitation, Partition, Snapshot, Window};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GLANCE, Operation, ProcessAlerts};
+use super::{GLANCE, Operation};
 use crate::{Engine, Error};
 
-fn glance(run: &Window) -> Snapshot {
+pub(super) fn glance(run: &Window) -> Snapshot {
     monitor_host::snapshot(&SnapshotOptions { interval: GLANCE, temperature_source: false }, run)
 }
 
-fn gibibytes(bytes: Option<u64>, decimals: i32) -> Option<f64> {
+pub(super) fn gibibytes(bytes: Option<u64>, decimals: i32) -> Option<f64> {
     let scale = 10_f64.powi(decimals);
     bytes.map(|bytes| (bytes as f64 / f64::from(1 << 30) * scale).round() / scale)
-}
-
-/// Asks for a [`SystemSummary`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SummaryRequest {}
-
-/// The machine at a glance. What could not be observed is left out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct SystemSummary {
-    /// How busy the CPUs are, from 0 to 100.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cpu_avg: Option<f64>,
-    /// The memory in use, in GiB.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mem_used_gb: Option<f64>,
-    /// All memory, in GiB.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mem_total_gb: Option<f64>,
-    /// The share in use, in percent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mem_pct: Option<u32>,
-    /// How many processes there are.
-    pub processes: usize,
-    /// How many file systems there are.
-    pub disks: usize,
-    /// How many process alerts there are.
-    pub alerts: usize,
-    /// The network interfaces.
-    pub interfaces: Vec<String>,
-    /// Seconds since boot.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub uptime_secs: Option<u64>,
-    /// The machine's name.
-    pub hostname: String,
-}
-
-impl Operation for SummaryRequest {
-    const NAME: &str = "summary";
-    type Output = SystemSummary;
-
-    fn run(&self, _: &Engine, run: &Window) -> Result<SystemSummary, Error> {
-        let seen = glance(run);
-        Ok(SystemSummary {
-            cpu_avg: seen.cpu.usage_percent,
-            mem_used_gb: gibibytes(seen.memory.used_bytes, 1),
-            mem_total_gb: gibibytes(seen.memory.total_bytes, 1),
-            mem_pct: seen.memory.usage_percent.map(|used| used.round() as u32),
-            processes: seen.processes.len(),
-            disks: seen.disk.partitions.len(),
-            alerts: ProcessAlerts::among(&monitor_host::process_details(Duration::ZERO, run)).total,
-            interfaces: seen.network.interfaces,
-            uptime_secs: seen.uptime,
-            hostname: seen.hostname,
-        })
-    }
 }
 
 /// Asks for a [`SystemStatus`].
@@ -80,6 +23,7 @@ pub struct StatusRequest {}
 
 /// The processors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct CpuStatus {
     /// How busy they are, from 0 to 100.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -91,6 +35,7 @@ pub struct CpuStatus {
 
 /// Memory, or a disk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Capacity {
     /// Where a disk is mounted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,6 +53,7 @@ pub struct Capacity {
 
 /// The state of a host. What could not be observed is left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct SystemStatus {
     /// Always 1.
     pub schema_version: u32,

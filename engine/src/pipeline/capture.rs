@@ -51,6 +51,8 @@ pub(crate) fn capture(
     let filming =
         options.record_screen.then(|| Running::start(StepName::Snapshot, deadline, move || film(&input)));
 
+    // Opened now, because the target may exit during the window.
+    let target_files = Some(target.process.files());
     let Identified { process, codebase, codebase_is_local, mut identity, project, service, context, .. } =
         target;
     let mut case = CaseFile::new(unique_capture_id(process.pid()), started_at, project, service, context);
@@ -77,7 +79,7 @@ pub(crate) fn capture(
     case.code.interpreter = identity.exe.clone().filter(|_| !runtime.executable_is_own);
     (case.process, case.touched, case.host) =
         (Some(identity), touched.list(), Some(monitor_host::hostname()));
-    Captured { case, codebase, codebase_is_local, stored: None, video }
+    Captured { case, codebase, codebase_is_local, target_files, stored: None, video }
 }
 
 /// The screen during the window, as a file name and its bytes.

@@ -1,12 +1,13 @@
 //! All that a finding is made from, and how it is laid out in a bundle.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use monitor_adapters::Observed;
 use monitor_evidence::{Bundle, MAX_FILE_BYTES};
 use monitor_model::{
-    Aspect, CodeMap, Investigation, Limitation, Measurements, Observation, ProcessIdentity, Profile,
+    Aspect, CodeMap, Files, Investigation, Limitation, Measurements, Observation, ProcessIdentity, Profile,
     RunContext, Step,
 };
 use monitor_source::Codebase;
@@ -45,6 +46,9 @@ pub(crate) struct CaseFile {
     pub(crate) service: String,
     pub(crate) context: RunContext,
     pub(crate) host: Option<String>,
+    /// The server that it was captured on, by its name in the settings of the monitor that asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) server: Option<String>,
     pub(crate) touched: Vec<String>,
     /// The steps so far.
     pub(crate) steps: Vec<Step>,
@@ -72,6 +76,8 @@ pub(crate) struct Captured {
     pub(crate) codebase: Option<Codebase>,
     /// Whether the codebase is at the same path for monitor, and not inside a container.
     pub(crate) codebase_is_local: bool,
+    /// The files as a live target sees them, for the source of its libraries.
+    pub(crate) target_files: Option<Arc<dyn Files>>,
     /// The bundle that it was read from.
     pub(crate) stored: Option<Bundle>,
     /// A screen recording: its file name and bytes.
@@ -99,6 +105,7 @@ impl CaseFile {
             context: RunContext { service: Some(service.clone()), ..context },
             service,
             host: None,
+            server: None,
             touched: Vec::new(),
             steps: Vec::new(),
             code: CodeMap::default(),
@@ -131,6 +138,10 @@ impl CaseFile {
 }
 
 impl Captured {
+    pub(crate) fn of(case: CaseFile) -> Self {
+        Self { case, codebase: None, codebase_is_local: true, target_files: None, stored: None, video: None }
+    }
+
     /// The files of its bundle. `leading` is the aspect that the report shows.
     pub(super) fn files(&self, report: &Investigation, leading: Aspect) -> Vec<(String, Vec<u8>)> {
         let case = &self.case;
@@ -192,7 +203,7 @@ impl Captured {
         }
         case.process = document(&bundle, PROCESS)?;
         case.measurements = document(&bundle, SNAPSHOT)?.filter(|_| case.process.is_some());
-        Ok(Self { case, codebase: None, codebase_is_local: true, stored: Some(bundle), video: None })
+        Ok(Self { stored: Some(bundle), ..Self::of(case) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use monitor_adapters::codemap;
@@ -34,7 +35,7 @@ pub(super) fn source_missing(why: String) -> Limitation {
 }
 
 /// A companion runs as monitor does, so it can only be pointed at a codebase that monitor sees at that path.
-pub(super) fn root_for_companions(diagnosed: &Diagnosed) -> Result<&std::path::Path, Limitation> {
+pub(super) fn root_for_companions(diagnosed: &Diagnosed) -> Result<&Path, Limitation> {
     let codebase = diagnosed.captured.codebase.as_ref().filter(|_| diagnosed.captured.codebase_is_local);
     codebase.map(Codebase::root).ok_or_else(|| {
         let message = "companion tools cannot reach the codebase";
@@ -47,7 +48,9 @@ pub(super) fn correlate(diagnosed: &Diagnosed, run: &Window) -> Outcome<Vec<Corr
         return recalled;
     }
     let notable = diagnosed.diagnosis.hot_spots.iter().filter(|spot| spot.suspect.weight >= NOTABLE);
-    let mut reader = Reader { diagnosed, turn: Window::of(TURN), sources: HashMap::new() };
+    let target_files = diagnosed.captured.target_files.clone();
+    let target_root = target_files.and_then(|files| Codebase::at(files, Path::new("/")).ok());
+    let mut reader = Reader { diagnosed, target_root, turn: Window::of(TURN), sources: HashMap::new() };
     let (mut spots, limitations): (Vec<_>, Vec<_>) =
         notable.enumerate().map(|(rank, spot)| reader.place(spot, rank == 0)).unzip();
     let Some(mut limitations) = limitations.into_iter().next() else {
@@ -69,6 +72,8 @@ pub(super) fn correlate(diagnosed: &Diagnosed, run: &Window) -> Outcome<Vec<Corr
 /// The built-in. It reads and parses each file once, and stops parsing when its turn is over.
 struct Reader<'a> {
     diagnosed: &'a Diagnosed,
+    /// All that a live target can read. A file outside the codebase is quoted from here, without its history.
+    target_root: Option<Codebase>,
     turn: Window,
     sources: HashMap<String, io::Result<SourceFile>>,
 }
@@ -106,16 +111,16 @@ impl Reader<'_> {
                 "profile a build that has debug information",
             ));
         };
-        let codebase = diagnosed
-            .captured
-            .codebase
-            .as_ref()
-            .filter(|_| case.code.files.values().any(|known| known == file));
-        let codebase =
-            codebase.ok_or_else(|| source_missing(format!("{file} was not found in a codebase")))?;
+        let own = diagnosed.captured.codebase.as_ref();
+        let own = own.filter(|_| case.code.files.values().any(|known| known == file));
+        let elsewhere = self.target_root.as_ref().filter(|_| Path::new(file).is_absolute());
+        let not_found = || source_missing(format!("{file} was not found in a codebase"));
+        let codebase = own.or(elsewhere).ok_or_else(not_found)?;
         let source = self.sources.entry(file.clone()).or_insert_with(|| codebase.read(file));
-        let source =
-            source.as_ref().map_err(|error| source_missing(format!("{file} cannot be read: {error}")))?;
+        let source = source.as_ref().map_err(|error| match own {
+            None if error.kind() == io::ErrorKind::NotFound => not_found(),
+            _ => source_missing(format!("{file} cannot be read: {error}")),
+        })?;
         placed.source =
             source.lines_around(line, if is_first { LINES_AROUND_CULPRIT } else { LINES_AROUND_OTHERS });
         for quoted in &mut placed.source {
@@ -132,7 +137,7 @@ impl Reader<'_> {
             (placed.start_line, placed.end_line) = (Some(definition.start_line), Some(definition.end_line));
         }
         let mut limitations = Vec::from_iter(edited_since_start(diagnosed, codebase, file));
-        match is_first.then(|| codebase.last_commit(file, line, &self.turn)) {
+        match own.filter(|_| is_first).map(|own| own.last_commit(file, line, &self.turn)) {
             Some(Ok(LineHistory::Committed(commit))) => placed.last_commit = Some(commit),
             Some(Ok(LineHistory::Uncommitted)) => placed.uncommitted = true,
             Some(Err(error)) => limitations.push(Limitation::new(

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use jiff::Timestamp;
 use monitor_analysis::{Case, Diagnosis, Live, is_system_module, may_be_own, top_symbols};
 use monitor_model::{
     Aspect, CodeMap, Frame, Investigation, Profile, ProfileSummary, Receipt, StepName, Verdict,
@@ -48,6 +49,26 @@ pub(crate) fn code_map<'a>(
         .flat_map(|(path, functions)| functions.iter().map(|function| Recorded { path, function }));
     map.files = codebase.place(&recorded.collect::<Vec<_>>());
     map
+}
+
+/// A profile in brief, without the path of its file.
+pub(crate) fn summarise(
+    profile: &Profile,
+    code: &CodeMap,
+    pid: Option<u32>,
+    taken: Timestamp,
+) -> ProfileSummary {
+    ProfileSummary {
+        pid,
+        kind: profile.kind,
+        taken,
+        path: None,
+        samples: profile.samples(),
+        lost_samples: profile.lost_samples,
+        total: profile.total_weight().round(),
+        unit: profile.unit,
+        symbols: top_symbols(profile, code, SYMBOLS),
+    }
 }
 
 /// A capture and what it shows.
@@ -102,20 +123,11 @@ impl Diagnosed {
     pub(super) fn draft(&self) -> Investigation {
         let case = &self.captured.case;
         let pid = case.process.as_ref().map(|process| process.pid);
-        let profile = self.profile().map(|profile| ProfileSummary {
-            pid,
-            kind: profile.kind,
-            taken: case.started_at,
-            path: None,
-            samples: profile.samples(),
-            lost_samples: profile.lost_samples,
-            total: profile.total_weight().round(),
-            unit: profile.unit,
-            symbols: top_symbols(profile, &case.code, SYMBOLS),
-        });
+        let profile = self.profile().map(|profile| summarise(profile, &case.code, pid, case.started_at));
         Investigation {
             schema: Investigation::SCHEMA.into(),
             pid,
+            server: case.server.clone(),
             started_at: case.started_at,
             verdict: Verdict::Partial,
             note: String::new(),

@@ -4,8 +4,8 @@ use monitor_evidence::NewBundle;
 use monitor_model::{Investigation, StepName, Window};
 
 use super::step::joined;
-use super::{Captured, RunOptions, close, conclude, copy_to_vault, explain, stash};
-use crate::storage::Storage;
+use super::{Captured, RunOptions, close, conclude, explain, stash};
+use crate::storage::{Storage, vault};
 
 /// The bundle of a capture, for another machine to store and record.
 pub(crate) fn hand_over(captured: Captured, options: &RunOptions, run: &Window) -> NewBundle {
@@ -23,7 +23,7 @@ pub(crate) fn take_over(
     // Where this fails, the stash step tries again and says why.
     let about_copy = captured.stored.clone().filter(|_| !options.no_save).and_then(|bundle| {
         let archive = storage.archive().ok()?;
-        copy_to_vault(&archive, archive.adopt(bundle).ok()?, run).1
+        vault::copy(&archive, archive.adopt(bundle).ok()?, run).1
     });
     let theirs = captured.case.steps.clone();
     let mut report = conclude(storage, captured, options, run);

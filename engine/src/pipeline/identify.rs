@@ -13,7 +13,7 @@ use monitor_source::Codebase;
 use super::step::{Outcome, Running};
 use super::{RunOptions, json_bytes};
 use crate::error::listed;
-use crate::target::{Found, find_worker};
+use crate::worker::{Found, find_worker};
 use crate::{Error, context};
 
 const DEADLINE: Duration = Duration::from_secs(15);

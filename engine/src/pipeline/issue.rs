@@ -2,13 +2,19 @@
 
 use monitor_analysis::{FINGERPRINT_VERSION, fingerprint};
 use monitor_issues::{NewOccurrence, Recorded};
-use monitor_model::{Code, EvidenceRef, INCIDENT_KIND, Investigation, Limitation, Receipt, clip};
+use monitor_model::{Code, EvidenceRef, INCIDENT_KIND, Investigation, Limitation, Receipt, Stash, clip};
 
 use super::diagnose::Diagnosed;
 use super::{Outcome, json_bytes};
-use crate::storage::{NotRecorded, Storage};
+use crate::storage::{NotRecorded, Storage, vault};
 
-const TITLE_LENGTH: usize = 160;
+pub(super) const TITLE_LENGTH: usize = 160;
+
+/// How an occurrence refers to its bundle.
+pub(crate) fn citation(stash: &Stash) -> EvidenceRef {
+    let tree_hash = Some(stash.tree_hash.clone());
+    EvidenceRef { kind: INCIDENT_KIND.into(), uri: stash.uri.clone(), tree_hash, expired: false }
+}
 
 pub(super) fn occurrence(diagnosed: &Diagnosed, report: &Investigation) -> NewOccurrence {
     let (case, finding) = (&diagnosed.captured.case, &report.finding);
@@ -18,23 +24,10 @@ pub(super) fn occurrence(diagnosed: &Diagnosed, report: &Investigation) -> NewOc
         None if finding.symptom.is_fault() => format!("{}: {}", finding.symptom.as_str(), case.service),
         None => format!("Investigation: {}", case.service),
     };
-    let evidence = report.stash.iter().map(|stash| EvidenceRef {
-        kind: INCIDENT_KIND.into(),
-        uri: stash.uri.clone(),
-        tree_hash: Some(stash.tree_hash.clone()),
-        expired: false,
-    });
     let labels = [
         ("runtime", case.process.as_ref().map(|process| process.runtime.clone())),
         ("profile_method", report.profile_method.clone()),
-        (
-            "fcheap",
-            report
-                .stash
-                .as_ref()
-                .filter(|stash| stash.stash_id != stash.registry_id)
-                .map(|stash| stash.path.clone()),
-        ),
+        ("fcheap", report.stash.as_ref().filter(|stash| vault::holds(stash)).map(|stash| stash.path.clone())),
     ];
     let occurrence = NewOccurrence {
         fingerprint_version: FINGERPRINT_VERSION.into(),
@@ -46,7 +39,7 @@ pub(super) fn occurrence(diagnosed: &Diagnosed, report: &Investigation) -> NewOc
         host: case.host.clone().or_else(|| Some(monitor_host::hostname())),
         pid: report.pid,
         context: case.context.clone(),
-        evidence: evidence.collect(),
+        evidence: report.stash.iter().map(citation).collect(),
         metadata: labels.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect(),
         ..NewOccurrence::new(
             fingerprint_of(finding.culprit.as_ref()),
@@ -69,14 +62,7 @@ pub(super) fn receipt(recorded: &Recorded) -> Receipt {
     )
 }
 
-pub(super) fn record(storage: &Storage, occurrence: NewOccurrence, no_record: bool) -> Outcome<Recorded> {
-    if no_record {
-        return Outcome::skipped(Limitation::new(
-            Code::Disabled,
-            "the caller records the occurrence",
-            "none is needed",
-        ));
-    }
+pub(super) fn record(storage: &Storage, occurrence: NewOccurrence) -> Outcome<Recorded> {
     let recovery = match occurrence.evidence.first() {
         Some(evidence) => format!("put that right, then record it with `monitor replay {}`", evidence.uri),
         None => "put that right and run it again".into(),

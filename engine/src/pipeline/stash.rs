@@ -1,22 +1,16 @@
-//! stash: the bundle, written, read back and verified, and its copy in file.cheap.
-
-use std::path::Path;
-use std::time::Duration;
+//! stash: the bundle, written, read back and verified.
 
 use jiff::Timestamp;
-use monitor_adapters::fcheap;
-use monitor_evidence::{Archive, Bundle, CopyState, NewBundle, Trigger};
+use monitor_evidence::{Bundle, NewBundle, Trigger};
 use monitor_model::{Code, Investigation, Limitation, Receipt, Stash, Window};
 
 use super::diagnose::Diagnosed;
 use super::{Outcome, RunOptions};
-use crate::storage::{Saved, Storage};
-
-const VAULT_TIME: Duration = Duration::from_secs(30);
+use crate::storage::{Saved, Storage, vault};
 
 pub(super) fn receipt(stash: &Stash) -> Receipt {
     Receipt {
-        provider: if stash.stash_id == stash.registry_id { "local-archive" } else { "fcheap" }.into(),
+        provider: if vault::holds(stash) { "fcheap" } else { "local-archive" }.into(),
         produced: format!("a verified bundle of {} files", stash.artifacts.len()),
         size_bytes: stash.size_bytes,
         sha256: stash.tree_hash.clone(),
@@ -64,7 +58,7 @@ pub(super) fn stash(
 /// The bundle that an earlier replay of the same bytes left, if it still verifies.
 fn earlier_bundle(storage: &Storage, capture_id: &str) -> Option<Bundle> {
     let cited = storage.recorded(capture_id).ok()??.occurrence.evidence;
-    cited.iter().find_map(|evidence| storage.open_bundle(&evidence.uri).ok())
+    cited.iter().find_map(|evidence| storage.open_bundle(evidence.uri.as_ref()).ok())
 }
 
 pub(super) fn new_bundle(diagnosed: &Diagnosed, report: &Investigation, options: &RunOptions) -> NewBundle {
@@ -84,46 +78,4 @@ pub(super) fn new_bundle(diagnosed: &Diagnosed, report: &Investigation, options:
         files: diagnosed.captured.files(report, diagnosed.shown),
         ..NewBundle::new(trigger, &case.capture_id, Timestamp::now())
     }
-}
-
-/// Copies a bundle to file.cheap, unless it is there. It is marked pending first, so that a crash leaves it so.
-pub(crate) fn copy_to_vault(archive: &Archive, stash: Stash, run: &Window) -> (Stash, Option<Limitation>) {
-    if !fcheap::is_installed() {
-        let why = Limitation::new(
-            Code::CompanionMissing,
-            "fcheap is not on PATH, so the bundle has no copy",
-            "install file.cheap to keep one",
-        );
-        return (stash, Some(why));
-    }
-    let id = stash.registry_id.clone();
-    let copy = || {
-        let entry = archive.mark_copy_pending(&id)?;
-        if entry.copy == CopyState::Saved {
-            return Ok(None);
-        }
-        let ttl = entry.ttl.and_then(|ttl| ttl.for_fcheap(Timestamp::now()));
-        let (dir, name, tags, tree_hash) =
-            (Path::new(&entry.bundle_path), &entry.name, &entry.tags, &entry.tree_hash);
-        match fcheap::save(
-            &fcheap::SaveRequest { dir, name, tags, ttl: ttl.as_deref(), tree_hash },
-            &run.dependant(VAULT_TIME),
-        ) {
-            Ok(saved) => {
-                archive.mark_copied(&id, &saved.stash_id, saved.artifact_ref).map(|_| saved.limitation)
-            }
-            Err(mut why) => {
-                why.recovery = format!("{}, then run `monitor incidents resume-stash {id}`", why.recovery);
-                archive.mark_copy_failed(&id, &why.message).map(|_| Some(why))
-            }
-        }
-    };
-    let limitation = copy().unwrap_or_else(|error: monitor_evidence::Error| {
-        Some(Limitation::new(
-            Code::StoreFailed,
-            error.to_string(),
-            format!("run `monitor incidents resume-stash {id}`"),
-        ))
-    });
-    (archive.open(&id).map_or(stash, |bundle| bundle.stash()), limitation)
 }

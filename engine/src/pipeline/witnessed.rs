@@ -5,7 +5,7 @@ use monitor_issues::NewOccurrence;
 use monitor_model::{Finding, clip};
 use serde::{Deserialize, Serialize};
 
-const TITLE_LENGTH: usize = 160;
+use super::issue::TITLE_LENGTH;
 
 /// It is stored in the bundle, and stands in for the diagnosis whenever that is read.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use super::investigation::InvestigateRequest;
 use super::wire::{self, Answer, Call, Greeting, PROTOCOL, Reply, Unread, VERSION};
 use crate::operations::*;
-use crate::{Engine, Error};
+use crate::{Engine, Error, ErrorKind};
 
 /// What a caller may ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Access {
     /// Whatever this user could do here.
     Full,
@@ -129,7 +130,7 @@ fn refusal(kind: ErrorKind, message: String) -> Reply {
 }
 
 fn failed(error: Error) -> Reply {
-    refusal(error.kind(), error.to_string())
+    Reply::Failed { code: json!(error.kind()), message: error.to_string(), detail: error.detail() }
 }
 
 fn with_attachment(result: &impl Serialize, attachment: Vec<u8>) -> Result<Answer, Error> {
@@ -146,7 +147,7 @@ fn profile(engine: &Engine, request: ProfileRequest, run: &Window) -> Result<Ans
     let file = folder.path().join("profile");
     let capture = ProfileRequest { output: Some(file.clone()), ..request }.run(engine, run)?;
     let bytes = capture.artifact.as_ref().map(|_| LocalFiles.read(&file, wire::MAX_ATTACHMENT_BYTES));
-    let unread = |cause| Error::ReadFile { file: file.to_string_lossy().into_owned(), cause };
+    let unread = |cause| Error::unreadable(&file, cause);
     with_attachment(&capture, bytes.transpose().map_err(unread)?.unwrap_or_default())
 }
 
@@ -163,7 +164,8 @@ pub(super) fn scratch_folder() -> Result<tempfile::TempDir, Error> {
     let mut builder = tempfile::Builder::new();
     builder.prefix("monitor-ssh-").permissions(PermissionsExt::from_mode(0o700));
     // A sick server's disk may be full or read-only.
-    builder.tempdir().or_else(|cause| builder.tempdir_in("/dev/shm").or(Err(cause))).map_err(|cause| {
-        Error::WriteFile { file: std::env::temp_dir().to_string_lossy().into_owned(), cause }
-    })
+    builder
+        .tempdir()
+        .or_else(|cause| builder.tempdir_in("/dev/shm").or(Err(cause)))
+        .map_err(|cause| Error::unwritable(&std::env::temp_dir(), cause))
 }

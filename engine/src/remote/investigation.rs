@@ -67,14 +67,13 @@ impl InvestigateRequest {
             attach,
             pprof_address,
             record_screen,
-            history: Vec::new(),
-            expects_leak: false,
+            ..InvestigateOptions::default()
         };
         options.check()?;
         // A folder that cannot be had is found out before the target is touched.
         let folder = scratch_folder()?;
         let mut captured = options.watch(&target, run)?;
-        captured.case.host = Some(host);
+        (captured.case.host, captured.case.server) = (Some(host.clone()), Some(host));
         let (archive, mut attachment) = (Archive::at(folder.path()), Vec::new());
         let stash = archive.write(pipeline::hand_over(captured, &options.run, run))?;
         archive.open(&stash.uri)?.export(&mut attachment)?;
@@ -147,6 +146,7 @@ fn received(bundle: Bundle, request: InvestigateRequest, started_at: Timestamp) 
     case.service =
         request.context.service.clone().unwrap_or_else(|| clip(&case.service, NAME_LENGTH).into_owned());
     case.context = RunContext { service: Some(case.service.clone()), ..request.context };
+    case.server = Some(request.host);
     // A server's clock that runs behind would hide a regression.
     case.started_at = started_at;
     Ok(captured)

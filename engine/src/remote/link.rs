@@ -10,11 +10,11 @@ use monitor_model::{Window, bytes_text, clip};
 use serde::Serialize;
 
 use super::error::words;
-use super::next_steps::name_server;
+use super::next_steps::{name_server, with_server};
 use super::wire::{self, Answer, Call, Greeting, PROTOCOL, Reply, Unread};
 use super::{FAR_SIDE_COMMAND, RemoteError, RemoteProblem, Served};
-use crate::Error;
-use crate::operations::{ErrorKind, Operation};
+use crate::operations::Operation;
+use crate::{Error, ErrorKind};
 
 /// What an operation may take beyond its window: more than the deadlines of all the steps together.
 const OVERRUN: Duration = Duration::from_secs(120);
@@ -83,7 +83,12 @@ impl Link {
             session.get_mut().send([call, b"\n".to_vec()].concat()).map_err(unsent)?;
             receive(&mut session, window.saturating_add(OVERRUN), &version)
         });
-        answer.map_err(|problem| self.error(problem))
+        answer.map_err(|mut problem| {
+            if let RemoteProblem::Failed { message, .. } = &mut problem {
+                *message = with_server(message, &self.name);
+            }
+            self.error(problem)
+        })
     }
 
     /// A session with a monitor that speaks this protocol, and that monitor's version.

@@ -3,15 +3,22 @@
 use serde_json::Value;
 
 /// The fields of a result that say what to do next.
-const FIELDS: [&str; 3] = ["next", "next_action", "next_actions"];
+const FIELDS: [&str; 4] = ["next", "next_action", "next_actions", "recovery"];
 /// The commands and tools that take a pid or look at a machine.
-const COMMANDS: [&str; 5] = ["analyze", "investigate", "kill", "profile", "ps"];
+const COMMANDS: [&str; 7] = ["analyze", "doctor", "investigate", "kill", "ports", "profile", "ps"];
 const TOOLS: [&str; 4] =
     ["monitor_analyze", "monitor_investigate", "monitor_kill", "monitor_profile_capture"];
 
 /// Adds the server to each command and tool call that a result suggests.
 pub(super) fn name_server(result: &mut Value, server: &str) {
     visit(result, false, server);
+}
+
+/// `advice`, with the server added to each command in it.
+pub(crate) fn with_server(advice: &str, server: &str) -> String {
+    COMMANDS.iter().fold(advice.into(), |advice: String, command| {
+        advice.replace(&format!("`monitor {command}"), &format!("`monitor --server {server} {command}"))
+    })
 }
 
 fn visit(value: &mut Value, is_advice: bool, server: &str) {
@@ -21,12 +28,7 @@ fn visit(value: &mut Value, is_advice: bool, server: &str) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| visit(item, is_advice, server)),
         Value::String(advice) if is_advice => {
-            for command in COMMANDS {
-                *advice = advice.replace(
-                    &format!("`monitor {command}"),
-                    &format!("`monitor --server {server} {command}"),
-                );
-            }
+            *advice = with_server(advice, server);
             for tool in TOOLS {
                 *advice = advice.replace(tool, &format!("{tool} (server={server})"));
             }

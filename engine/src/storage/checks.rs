@@ -42,7 +42,7 @@ pub struct StoreCheck {
 
 impl Engine {
     /// Tests both stores at once. It leaves nothing in them.
-    pub fn check_stores(&self) -> StoreChecks {
+    pub(crate) fn check_stores(&self) -> StoreChecks {
         std::thread::scope(|scope| {
             let issues = scope.spawn(|| self.storage.check_issues());
             let evidence = self.storage.check_evidence();
@@ -115,5 +115,5 @@ fn check_folder(folder: &Path) -> Result<(), Error> {
     let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(folder);
     let written =
         tempfile::tempfile_in(nearest).and_then(|mut file| std::io::Write::write_all(&mut file, b"probe"));
-    written.map_err(|cause| Error::WriteFile { file: nearest.to_string_lossy().into_owned(), cause })
+    written.map_err(|cause| Error::unwritable(nearest, cause))
 }

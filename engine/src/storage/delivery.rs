@@ -179,7 +179,7 @@ impl<'a> Courier<'a> {
 
     fn upload(&self, id: &str) -> Result<(Entry, bool), Error> {
         let (shared, bundle) =
-            (self.shared()?, self.storage.archive()?.open(&format!("{INCIDENT_URI_PREFIX}{id}"))?);
+            (self.shared()?, self.storage.archive()?.open(format!("{INCIDENT_URI_PREFIX}{id}"))?);
         Ok((bundle.entry().clone(), self.storage.with_bucket(|| shared.upload(&bundle))?))
     }
 

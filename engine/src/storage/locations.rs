@@ -2,7 +2,7 @@
 //!
 //! A wrong URL is an error only when its store is used, so that it stops no diagnosis.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -35,12 +35,12 @@ pub(super) enum IssueLocation {
 pub(super) struct Url(String);
 
 impl Locations {
-    pub(super) fn new(paths: &Paths, file: &SettingsFile, issue_store: Option<&str>) -> Self {
+    pub(super) fn new(paths: &Paths, file: &SettingsFile, issue_store: Option<&OsStr>) -> Self {
         let (settings, mistake) = match file.read() {
             Ok(settings) => (settings.stores, None),
             Err(error) => (Stores::default(), Some(error.to_string())),
         };
-        let chosen = |flag: Option<&str>, variable, setting: &Option<Address>| {
+        let chosen = |flag: Option<&OsStr>, variable, setting: &Option<Address>| {
             let setting = setting.as_ref().map(|address| address.expose().into());
             let choices = [flag.map(OsString::from), std::env::var_os(variable), setting];
             choices.into_iter().flatten().find(|choice| !choice.is_empty())

@@ -48,7 +48,7 @@ impl Engine {
     /// Delivers the bundles and occurrences that an outage left waiting, each once. A store that still fails is
     /// one of the `problems`.
     pub fn sync(&self) -> Result<Synced, Error> {
-        self.storage.sync(|_, _| Ok(())).inspect(|_| self.relay_issues()).inspect(|_| self.relay_issues())
+        self.storage.sync(|_, _| Ok(())).inspect(|_| self.relay_issues())
     }
 
     /// The same, after it has copied every local bundle and the issues in `history`, by default this machine's
@@ -66,10 +66,8 @@ impl Engine {
             None if locations.shares_issues() => Store::open_existing(locations.own_issues.clone()?)?,
             None => None,
         };
-        let synced = self
-            .storage
-            .sync(|courier, done| self.storage.move_history(courier, source.as_ref(), done))
-            .inspect(|_| self.relay_issues());
+        let synced =
+            self.storage.sync(|courier, done| self.storage.move_history(courier, source.as_ref(), done));
         synced.inspect(|_| self.relay_issues())
     }
 }

@@ -108,7 +108,7 @@ impl Waiting {
     pub(super) fn add_occurrence(&self, parcel: &Parcel) -> Result<Claim, Error> {
         let name = |unique: &str| format!("{:020}-{unique}{EXTENSION}", Timestamp::now().as_nanosecond());
         let json =
-            serde_json::to_vec(parcel).map_err(|cause| write_failed(&self.occurrences, cause.into()))?;
+            serde_json::to_vec(parcel).map_err(|cause| Error::unwritable(&self.occurrences, cause.into()))?;
         put(&self.occurrences, name, &json)
     }
 
@@ -133,11 +133,7 @@ fn put(folder: &Path, name: impl FnOnce(&str) -> String, content: &[u8]) -> Resu
         let _ = File::open(folder).and_then(|folder| folder.sync_all());
         Ok(Claim { path, locked })
     };
-    put().map_err(|cause| write_failed(folder, cause))
-}
-
-fn write_failed(folder: &Path, cause: io::Error) -> Error {
-    Error::WriteFile { file: folder.to_string_lossy().into_owned(), cause }
+    put().map_err(|cause| Error::unwritable(folder, cause))
 }
 
 /// In order, and without drafts.
@@ -145,9 +141,7 @@ fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
     let name = |item: io::Result<fs::DirEntry>| Ok(item?.file_name().to_string_lossy().into_owned());
     let mut names: Vec<_> = match fs::read_dir(folder).and_then(|items| items.map(name).collect()) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
-        outcome => {
-            outcome.map_err(|cause| Error::ReadFile { file: folder.to_string_lossy().into_owned(), cause })?
-        }
+        outcome => outcome.map_err(|cause| Error::unreadable(folder, cause))?,
     };
     names.retain(|name| !name.starts_with('.'));
     names.sort();

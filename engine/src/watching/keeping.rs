@@ -7,8 +7,8 @@ use monitor_analysis::alerts::Alert;
 use monitor_evidence::{NewBundle, Trigger};
 use monitor_issues::NewOccurrence;
 use monitor_model::{
-    Code, EvidenceRef, Finding, HostLoad, INCIDENT_KIND, Investigation, Issue, Limitation, Measurements,
-    Novelty, Occurrence, Reading, Receipt, Stash, StepName, Window,
+    Code, Finding, HostLoad, Investigation, Issue, Limitation, Measurements, Novelty, Occurrence, Reading,
+    Receipt, Stash, StepName, Window,
 };
 use serde::Serialize;
 
@@ -99,7 +99,7 @@ impl Engine {
         case.witnessed = Some(Witnessed { rule: alert.rule.as_str().into(), finding: alert.finding() });
         (case.host, case.process, case.measurements) =
             (Some(monitor_host::hostname()), Some(identity), Some(measured));
-        let captured = Captured { case, codebase: None, codebase_is_local: true, stored: None, video: None };
+        let captured = Captured::of(case);
         Ok(self.announced(pipeline::conclude(&self.storage, captured, &options, &Window::endless())).into())
     }
 
@@ -133,12 +133,6 @@ impl Engine {
             Ok(saved) => saved.map_or((None, None), |saved| (Some(saved.stash), saved.copy_error)),
             Err(error) => (None, Some(error.to_string())),
         };
-        let cited = stash.iter().map(|stash| EvidenceRef {
-            kind: INCIDENT_KIND.into(),
-            uri: stash.uri.clone(),
-            tree_hash: Some(stash.tree_hash.clone()),
-            expired: false,
-        });
         let host = monitor_host::hostname();
         let of_the_machine = alert.mount.as_ref().map_or(host.clone(), |mount| format!("{host}:{mount}"));
         let service = alert.process.clone().unwrap_or(of_the_machine);
@@ -149,7 +143,7 @@ impl Engine {
             host: Some(host),
             pid: alert.pid,
             context,
-            evidence: cited.collect(),
+            evidence: stash.iter().map(pipeline::citation).collect(),
             ..NewOccurrence::new(String::new(), capture_id, finding.clone(), now)
         };
         let mut kept = Kept {

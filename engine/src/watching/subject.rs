@@ -8,11 +8,9 @@ use monitor_adapters::Runtime;
 use monitor_host::{Meter, Process, ProcessError, ProcessSummary};
 use monitor_model::{HeapHabit, Investigation, ProcessIdentity, ThreadState, Window};
 
-use crate::target::{Found, open_allowed};
+use crate::target::{has_kernel_name, open_allowed};
+use crate::worker::Found;
 use crate::{Engine, Error, InvestigateOptions, RunOptions, pipeline};
-
-/// The kernel keeps this many bytes of a name.
-const NAME_LENGTH: usize = 15;
 
 /// Who a process is. It is learnt while the process lives, because afterwards nothing can be.
 #[derive(Clone, Debug)]
@@ -43,7 +41,7 @@ impl Subject {
 
 /// Whether `name` is that of the process, of its executable, or of the script or module that it runs.
 pub fn answers_to(process: &ProcessSummary, name: &str) -> bool {
-    if process.name == name || (process.name.len() == NAME_LENGTH && name.starts_with(&process.name)) {
+    if has_kernel_name(process, name) {
         return true;
     }
     let Ok(process) = Process::open(process.pid) else { return false };

@@ -28,11 +28,9 @@ pub(super) fn templates() -> Vec<ResourceTemplate> {
 
 /// The newest. The others are reached through their issues.
 pub(super) fn list(call: &Call<'_>) -> Result<Vec<Resource>, Failure> {
-    let entries = call.engine().incidents()?.entries.into_iter().take(LISTED);
-    let resources = entries.map(|entry| {
-        let about = entry.summary.or(entry.note).unwrap_or_else(|| "a snapshot of the machine".into());
-        Resource::new(format!("{INCIDENT_URI_PREFIX}{}", entry.id), entry.name)
-            .with_description(format!("{}: {}", entry.created_at, clip(&about, 120)))
+    let resources = call.engine().incidents()?.rows.into_iter().take(LISTED).map(|row| {
+        Resource::new(&row.uri, &row.entry.name)
+            .with_description(format!("{}: {}", row.entry.created_at, clip(row.about(), 120)))
             .with_mime_type(JSON)
     });
     Ok(resources.collect())
@@ -51,13 +49,13 @@ pub(super) fn read(uri: &str, call: &Call<'_>) -> Option<Result<ResourceContents
 
 fn overview(bundle: &str, uri: &str, call: &Call<'_>) -> Result<ResourceContents, Failure> {
     let mut overview =
-        serde_json::to_value(call.engine().verify_incident(bundle)?).map_err(Failure::internal)?;
+        serde_json::to_value(call.engine().verify_incident(bundle.as_ref())?).map_err(Failure::internal)?;
     fit(&mut overview, OVERVIEW_BYTES, &[]);
     Ok(ResourceContents::text(overview.to_string(), uri).with_mime_type(JSON))
 }
 
 fn one_file(bundle: &str, name: &str, uri: &str, call: &Call<'_>) -> Result<ResourceContents, Failure> {
-    Ok(match String::from_utf8(call.engine().incident_file(bundle, name, FILE_BYTES)?) {
+    Ok(match String::from_utf8(call.engine().incident_file(bundle.as_ref(), name, FILE_BYTES)?) {
         Ok(text) => ResourceContents::text(text, uri).with_mime_type(if name.ends_with(".json") {
             JSON
         } else {

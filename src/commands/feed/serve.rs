@@ -7,8 +7,9 @@ use anyhow::Result;
 use clap::Args;
 use monitor_feed::{Admin, ServeOptions};
 
-use super::{USUAL_PORT, stop_signal};
+use super::USUAL_PORT;
 use crate::cli::Global;
+use crate::interrupt::stop_signal;
 use crate::output;
 
 const ADMIN_TOKEN_VARIABLE: &str = "MONITOR_FEED_ADMIN_TOKEN";

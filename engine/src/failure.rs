@@ -3,8 +3,9 @@
 use monitor_host::ProcessError;
 use monitor_issues::Error as StoreError;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::{Error, SettingsError};
+use crate::{Error, Refusal, SettingsError};
 
 /// A stable name for a kind of [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,8 +47,24 @@ impl Error {
         }
     }
 
-    /// The stores or servers that were tried in vain.
-    pub fn tried(&self) -> Vec<String> {
+    /// Its facts, as a JSON object.
+    pub fn detail(&self) -> Value {
+        match self {
+            Self::Remote(remote) => remote.detail(),
+            Self::Limited(limitation) => json!(limitation),
+            Self::Settings(SettingsError::Refused(Refusal::SecretName { refused_keys })) => {
+                json!({"refused_keys": refused_keys})
+            }
+            Self::Settings(SettingsError::Refused(Refusal::NotWritable { refused_keys, writable_keys })) => {
+                json!({"refused_keys": refused_keys, "writable_keys": writable_keys})
+            }
+            _ if self.kind() == ErrorKind::BackendUnavailable => json!({"tried": self.tried()}),
+            _ => json!({}),
+        }
+    }
+
+    /// The stores that were tried in vain.
+    fn tried(&self) -> Vec<String> {
         match self {
             Self::Issues(StoreError::Unreachable { store, .. } | StoreError::Refused { store, .. }) => {
                 vec![store.clone()]
@@ -60,9 +77,6 @@ impl Error {
                 | StoreError::Busy { path, .. }
                 | StoreError::Unavailable { path, .. },
             ) => vec![path.to_string_lossy().into_owned()],
-            Self::Remote(error) if error.kind() == ErrorKind::BackendUnavailable => {
-                vec![error.address.clone()]
-            }
             Self::Feed(error) => error.store().iter().map(|path| path.to_string_lossy().into()).collect(),
             _ => Vec::new(),
         }

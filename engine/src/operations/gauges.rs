@@ -1,20 +1,20 @@
-//! The machine against its thresholds, and the alerts that a watcher has recorded.
+//! The machine against its thresholds.
 
-use monitor_model::{AlertRecord, Window};
+use monitor_model::Window;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::status::is_disk;
-use super::{Operation, glance_at_usage};
+use super::{GLANCE, Operation};
 use crate::{Engine, Error};
 
 /// A warning begins at this share of the threshold.
 const NEAR: f64 = 0.9;
-const MOST_ALERTS: usize = 500;
 
 /// How a reading stands to its threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Level {
     /// Under 90% of the threshold, or the threshold is 0, which is off.
     Ok,
@@ -28,6 +28,7 @@ pub enum Level {
 
 /// A reading and its threshold, in percent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Gauge {
     /// Where a disk is mounted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -60,6 +61,7 @@ pub struct GaugesRequest {}
 
 /// The machine against its thresholds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Gauges {
     /// The processors.
     pub cpu: Gauge,
@@ -74,7 +76,9 @@ impl Operation for GaugesRequest {
     type Output = Gauges;
 
     fn run(&self, engine: &Engine, run: &Window) -> Result<Gauges, Error> {
-        let (thresholds, usage) = (engine.settings()?.thresholds, glance_at_usage(run));
+        let (thresholds, mut meter) = (engine.settings()?.thresholds, monitor_host::MachineMeter::new());
+        run.wait(GLANCE);
+        let usage = meter.tick();
         let disks = usage.disk.partitions.into_iter().filter(is_disk);
         Ok(Gauges {
             cpu: Gauge::of(usage.cpu.usage_percent, thresholds.cpu),
@@ -86,35 +90,6 @@ impl Operation for GaugesRequest {
                 })
                 .collect(),
         })
-    }
-}
-
-/// Asks for an [`AlertHistory`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct AlertHistoryRequest {
-    /// How many of the latest to give: at most 500, which 0 also means.
-    pub limit: usize,
-}
-
-/// The latest alerts. Only a running watcher records them, so none is no proof of health.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct AlertHistory {
-    /// Oldest first.
-    pub alerts: Vec<AlertRecord>,
-    /// Whether older ones were left out.
-    pub truncated: bool,
-}
-
-impl Operation for AlertHistoryRequest {
-    const NAME: &str = "alert_history";
-    type Output = AlertHistory;
-
-    fn run(&self, engine: &Engine, _: &Window) -> Result<AlertHistory, Error> {
-        let limit = if self.limit == 0 { MOST_ALERTS } else { self.limit.min(MOST_ALERTS) };
-        let mut alerts = engine.alert_history(limit + 1)?;
-        let older = alerts.drain(..alerts.len().saturating_sub(limit)).count();
-        Ok(AlertHistory { alerts, truncated: older > 0 })
     }
 }
 
