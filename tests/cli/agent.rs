@@ -25,17 +25,25 @@ impl Sandbox {
 }
 
 impl Agent {
-    pub(crate) fn of(mut command: Command) -> Self {
+    pub(crate) fn of(command: Command) -> Self {
+        let mut agent = Self::unacquainted(command);
+        agent.shake_hands();
+        agent
+    }
+
+    pub(crate) fn unacquainted(mut command: Command) -> Self {
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (output, (sender, lines)) = (BufReader::new(server.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
             output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
-        let mut agent = Self { input: server.stdin.take(), server, lines, last_id: 0, greeting: Value::Null };
+        Self { input: server.stdin.take(), server, lines, last_id: 0, greeting: Value::Null }
+    }
+
+    pub(crate) fn shake_hands(&mut self) {
         let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-        agent.greeting = agent.request("initialize", hello)["result"].take();
-        agent.notify("notifications/initialized", json!({}));
-        agent
+        self.greeting = self.request("initialize", hello)["result"].take();
+        self.notify("notifications/initialized", json!({}));
     }
 
     pub(crate) fn pid(&self) -> u32 {

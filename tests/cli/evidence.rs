@@ -7,7 +7,7 @@ use std::path::Path;
 use monitor_model::sha256_hex;
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, files_under, fixture, json_of, step, text, wait_for};
+use crate::sandbox::{AS_NOBODY, Sandbox, files_under, fixture, json_of, step, text, wait_for};
 use crate::workload::NODE;
 
 fn uri(report: &Value) -> &str {
@@ -43,6 +43,26 @@ fn a_bundle_is_verified_private_free_of_secrets_and_replays_on_another_machine()
         assert_eq!(elsewhere[field], live[field]);
     }
     assert_eq!(elsewhere["issue"]["id"], live["issue"]["id"]);
+}
+
+#[test]
+fn a_culprit_in_a_library_outside_the_codebase_is_quoted_if_the_target_can_read_it() {
+    require!("gcc", "setpriv");
+    require_root!();
+    let sandbox = Sandbox::new();
+    let checkout = sandbox.checkout("indexer-c").built();
+    let (source, codebase) = (checkout.folder.join("indexer.c"), sandbox.path("shop"));
+    let workload = checkout.start(&format!("{AS_NOBODY} ./app words"));
+    sandbox.write("shop/Cargo.toml", "");
+    let investigate = || sandbox.investigate(&workload, &["--codebase", codebase.to_str().unwrap()]);
+    let report = investigate();
+    assert_eq!(report["finding"]["culprit"]["file"], source.to_str().unwrap());
+    assert!(report["correlations"][0]["source"].to_string().contains("CULPRIT"), "{:#}", report["steps"]);
+
+    fs::set_permissions(&source, fs::Permissions::from_mode(0o600)).unwrap();
+    let report = investigate();
+    assert!(step(&report, "correlate")["limitation"].to_string().contains("cannot be read"));
+    assert!(!report.to_string().contains("CULPRIT"));
 }
 
 #[test]

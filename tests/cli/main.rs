@@ -21,6 +21,7 @@ mod replay;
 mod reports;
 mod servers;
 mod settings;
+mod surroundings;
 mod symptoms;
 mod targets;
 mod teams;

@@ -186,6 +186,38 @@ fn bad_lines_and_slow_calls_hold_nothing_up() {
 }
 
 #[test]
+fn a_huge_or_endless_line_is_refused_and_never_held() {
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.agent(&[]);
+    let huge = format!(
+        r#"{{"jsonrpc":"2.0","id":"huge","method":"ping","params":{{"x":"{}"}}}}"#,
+        "x".repeat(3 << 20)
+    );
+    agent.write(huge.as_bytes());
+    assert_eq!(agent.receive(|message| message["id"] == "huge")["error"]["code"], -32600);
+    agent.write("[".repeat(1 << 20).as_bytes());
+    agent.write(&vec![b'x'; 128 << 20]);
+    assert_eq!(agent.tools().len(), 10);
+    let status = std::fs::read_to_string(format!("/proc/{}/status", agent.pid())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    assert!(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 100 << 10, "it took {peak}");
+}
+
+#[test]
+fn bad_lines_before_the_handshake_do_not_end_the_server() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::unacquainted(sandbox.command(&["mcp", "serve"]));
+    for line in [&b"{not json"[..], b"[]", b"7", b"\xff", br#"{"jsonrpc":"2.0","id":99,"result":{}}"#] {
+        agent.write(line);
+    }
+    agent.notify("notifications/initialized", json!({}));
+    assert!(agent.request("tools/list", json!({}))["error"]["message"].is_string());
+    assert!(agent.request("initialize", json!({"protocolVersion": 7}))["error"]["message"].is_string());
+    agent.shake_hands();
+    assert_eq!(agent.tools().len(), 10);
+}
+
+#[test]
 fn a_target_is_put_back_after_a_cancellation_a_closed_stdin_or_a_signal() {
     require!("node");
     let sandbox = Sandbox::new();

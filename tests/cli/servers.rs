@@ -75,6 +75,8 @@ fn one_fault_on_three_servers_is_one_issue_with_its_evidence_here() {
     assert!(profile.starts_with(here.home()) && profile.is_file());
     let uri = report["stash"]["uri"].as_str().unwrap();
     assert_eq!(here.json(&["incidents", "show", uri])["manifest"]["ttl"], "2w");
+    assert_eq!(report["server"], "web3");
+    assert!(here.stdout(&["report", uri]).contains(&format!("pid {} on web3", report["pid"])));
     let elsewhere = here.json(&["replay", uri, "--store", here.path("other.db").to_str().unwrap()]);
     assert_eq!(
         (&elsewhere["finding"], &elsewhere["occurrence"]["host"]),
