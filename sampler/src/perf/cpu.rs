@@ -14,33 +14,87 @@ use crate::{Event, Sampled};
 const PERIOD: u64 = 3_236_068;
 /// The kernel's own accounts are in ticks, and say little about less time than this.
 const MEASURABLE: Duration = Duration::from_millis(100);
+/// Many threads that each run briefly never fill a period. They are sampled at this rate, all together.
+const QUICK_SAMPLES_PER_SECOND: f64 = 2000.0;
+const SHORTEST_PERIOD: u64 = PERIOD / 32;
+
+/// The CPU time that the kernel has charged to the target, and the part of it that samples stand for.
+struct Account {
+    opened: Instant,
+    before: Option<Stat>,
+    seen: Duration,
+}
+
+impl Account {
+    /// In user code, and in the kernel.
+    fn charged(&self, process: &Process) -> Option<(Duration, Duration)> {
+        let (before, now) = (self.before.as_ref()?, Stat::of(process)?);
+        Some((
+            now.user_time.saturating_sub(before.user_time),
+            now.system_time.saturating_sub(before.system_time),
+        ))
+    }
+
+    /// The time that samples could stand for, if that is at least `least` and they stand for under half.
+    fn mostly_unseen(
+        &mut self,
+        session: &mut Session,
+        process: &Process,
+        least: Duration,
+    ) -> Option<Duration> {
+        let charged = self.charged(process);
+        // After the kernel's account is read, so that a pause of ours cannot pass for unseen time.
+        self.drain(session);
+        let used =
+            charged.map(|(user, system)| if session.settings.sees_kernel { user + system } else { user })?;
+        (used >= least && self.seen < used / 2).then_some(used)
+    }
+
+    fn quicker_period(&mut self, session: &mut Session, process: &Process) -> Option<u64> {
+        let cores = self.mostly_unseen(session, process, MEASURABLE)?.div_duration_f64(self.opened.elapsed());
+        let period = (cores * 1e9 / QUICK_SAMPLES_PER_SECOND) as u64;
+        Some(period.max(SHORTEST_PERIOD)).filter(|&period| period < PERIOD / 2)
+    }
+
+    fn drain(&mut self, session: &mut Session) {
+        let (period, lost_before) = (session.settings.period, session.recorder.lost_samples);
+        let mut taken = 0;
+        session.drain(|recorder, stack, _| {
+            recorder.add(stack, period as f64, 1);
+            taken += 1;
+        });
+        self.seen += Duration::from_nanos(period * (taken + session.recorder.lost_samples - lost_before));
+    }
+}
 
 pub(crate) fn sample_cpu(process: &Process, window: &Window) -> Result<Sampled, Limitation> {
     let mut session = Session::open(process, Event::Cpu, PERIOD, window)?;
-    let (started, before) = (Instant::now(), Stat::of(process));
-    loop {
-        let goes_on = session.wait(window);
-        session.drain(|recorder, stack, _| recorder.add(stack, PERIOD as f64, 1));
-        if !goes_on {
-            break;
+    let mut account = Account { opened: Instant::now(), before: Stat::of(process), seen: Duration::ZERO };
+    let mut looked = Instant::now();
+    while session.wait(window) {
+        account.drain(&mut session);
+        if session.settings.period != PERIOD || looked.elapsed() < MEASURABLE {
+            continue;
+        }
+        looked = Instant::now();
+        if let Some(period) = account.quicker_period(&mut session, process) {
+            session.detach();
+            account.drain(&mut session);
+            session.settings.period = period;
+            if session.attach(window).is_err() {
+                break;
+            }
         }
     }
-    let (duration, after) = (started.elapsed(), Stat::of(process));
+    let duration = account.opened.elapsed();
+    let unseen = account.mostly_unseen(&mut session, process, MEASURABLE * 3);
+    let charged = account.charged(process).filter(|_| !session.settings.sees_kernel);
     session.detach();
-    let (coverage, sees_kernel) = (session.coverage(), session.settings.sees_kernel);
+    let period = session.settings.period;
+    let coverage = session.coverage().or_else(|| Some(unseen_threads(unseen?, account.seen, period)));
     let mut sampled = session.recorder.finish(ProfileKind::Cpu, Unit::Nanoseconds, window);
     sampled.profile.duration = Some(duration);
-    if let Some((before, after)) = before.zip(after) {
-        let user = after.user_time.saturating_sub(before.user_time);
-        let system = after.system_time.saturating_sub(before.system_time);
-        let seen = Duration::from_nanos(PERIOD * (sampled.profile.samples() + sampled.profile.lost_samples));
-        if !sees_kernel {
-            sampled.limitations.extend(unseen_system_time(user, system));
-        }
-        if coverage.is_none() {
-            sampled.limitations.extend(unseen_threads(if sees_kernel { user + system } else { user }, seen));
-        }
-    }
+    sampled.limitations.extend(charged.and_then(|(user, system)| unseen_system_time(user, system)));
     sampled.limitations.extend(coverage);
     Ok(sampled)
 }
@@ -56,16 +110,15 @@ fn unseen_system_time(user: Duration, system: Duration) -> Option<Limitation> {
     })
 }
 
-/// Each new thread starts a period of its own, so one that ends sooner is never sampled.
-fn unseen_threads(used: Duration, seen: Duration) -> Option<Limitation> {
-    (used >= MEASURABLE * 3 && seen < used / 2).then(|| {
-        Limitation::new(
-            Code::LostSamples,
-            format!(
-                "the samples cover {:.0}% of the target's CPU time: threads that run for less than 3 ms are missed",
-                100.0 * seen.div_duration_f64(used)
-            ),
-            "look at what starts so many threads, or sample the whole machine with `perf record -a`",
-        )
-    })
+/// Each thread starts a period of its own, so one that runs for less is never sampled.
+fn unseen_threads(used: Duration, seen: Duration, period: u64) -> Limitation {
+    Limitation::new(
+        Code::LostSamples,
+        format!(
+            "the samples cover {:.0}% of the target's CPU time: threads that run for less than {:.1} ms are missed",
+            100.0 * seen.div_duration_f64(used),
+            period as f64 / 1e6
+        ),
+        "use a longer window, look at what starts so many threads, or sample the whole machine with `perf record -a`",
+    )
 }

@@ -50,7 +50,8 @@ fn threads_too_brief_to_sample_are_sampled_or_reported() {
         |sampled| {
             let is_covered =
                 sampled.profile.total_weight() > sampled.profile.duration.unwrap().as_nanos() as f64 / 4.0;
-            is_covered || limitation(sampled, Code::LostSamples).is_some_and(|text| text.contains("3 ms"))
+            is_covered
+                || limitation(sampled, Code::LostSamples).is_some_and(|text| text.contains("ms are missed"))
         },
         |window| sample(&target.process, Event::Cpu, window),
     );
@@ -60,6 +61,17 @@ fn threads_too_brief_to_sample_are_sampled_or_reported() {
 fn the_busy_one_of_two_thousand_threads_is_found() {
     let Some(shop) = Workshop::building(GCC) else { return };
     assert_blames(&cpu_of(&shop.start("./sick crowd 2000").process), "mix");
+}
+
+#[test]
+fn threads_that_each_run_for_less_than_a_period_are_sampled_more_often() {
+    let Some(shop) = Workshop::building(GCC) else { return };
+    let target = shop.start("./sick moments");
+    let sampled = until(
+        |sampled| sampled.profile.samples() >= 100,
+        |window| sample(&target.process, Event::Cpu, window),
+    );
+    assert_share(&sampled, 0.5, |stack| is_hot(stack[0], "work_for_a_moment"));
 }
 
 #[test]
