@@ -99,7 +99,8 @@ fn deep_recursion_keeps_its_innermost_frames_and_frame_pointers_reach_past_the_c
         sampled.profile.stacks().map(|(stack, _)| frames(&sampled, stack).len()).max()
     };
     let Some((without, with)) = depth_with("").zip(depth_with("-fno-omit-frame-pointer")) else { return };
-    assert!(without > 15 && with > 120, "{without} and {with} frames");
+    // The stack is 10,000 deep. Inlined calls come on top of the 512 that are kept.
+    assert!((16..520).contains(&without) && (121..520).contains(&with), "{without} and {with} frames");
 }
 
 #[test]
