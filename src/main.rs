@@ -8,7 +8,7 @@ mod progress;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::cli::Cli;
 
@@ -21,8 +21,8 @@ fn main() -> ExitCode {
         Err(error) => {
             let _ = error.print();
             // The Monitor Protocol fixes 2 for a misused command. Everywhere else a failure is 1.
-            let misuse =
-                if std::env::args_os().nth(1).is_some_and(|command| command == "feed") { 2 } else { 1 };
+            let understood = Cli::command().ignore_errors(true).try_get_matches();
+            let misuse = if understood.is_ok_and(|it| it.subcommand_name() == Some("feed")) { 2 } else { 1 };
             return ExitCode::from(if error.use_stderr() { misuse } else { 0 });
         }
     };

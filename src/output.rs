@@ -1,5 +1,6 @@
 //! Printing: JSON for programs, views for people, and no fuss over a closed pipe.
 
+use std::fs::OpenOptions;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -71,18 +72,29 @@ pub(crate) fn warn(message: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(message));
 }
 
-/// Writes a file that only its owner can read, since reports hold source code.
-pub(crate) fn private_file(path: &Path, content: &[u8]) -> Result<()> {
-    let file = std::fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
-    file.and_then(|mut file| file.write_all(content)).map_err(|error| {
-        anyhow!("cannot write {}: {error}; check the folder, its rights and the free space", path.display())
-    })
+/// Writes a file that only its owner can read, since reports hold source code. A plain file is replaced whole, so
+/// a full disk leaves the earlier one as it was.
+fn private_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let is_plain =
+        path.symlink_metadata().map_or(true, |there| there.is_file() && !there.permissions().readonly());
+    if is_plain && let Some(Ok(mut draft)) = path.parent().map(tempfile::NamedTempFile::new_in) {
+        draft.as_file_mut().write_all(content)?;
+        if draft.persist(path).is_ok() {
+            return Ok(());
+        }
+    }
+    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?.write_all(content)
 }
 
 /// Writes to `path`, or to stdout when there is none.
 pub(crate) fn file_or_stdout(path: Option<&Path>, content: &[u8]) -> Result<ExitCode> {
     match path.filter(|path| *path != Path::new("-")) {
-        Some(path) => private_file(path, content).map(|()| ExitCode::SUCCESS),
+        Some(path) => private_file(path, content).map(|()| ExitCode::SUCCESS).map_err(|error| {
+            anyhow!(
+                "cannot write {}: {error}; check the folder, its rights and the free space",
+                path.display()
+            )
+        }),
         None if io::stdout().is_terminal() && str::from_utf8(content).is_err() => {
             Err(anyhow!("this format is binary, and stdout is a terminal; name a file with -o"))
         }

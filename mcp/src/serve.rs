@@ -1,5 +1,6 @@
 //! The server's life: from the first line on stdin until every target has been put back.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,6 +35,7 @@ pub fn serve(engine: Engine, options: &Options, run: &Window) -> Result<(), Erro
                 service.waiting().await.map(drop).map_err(|error| Error::Start(error.into()))
             }
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(ServerInitializeError::TransportError { error, .. }) if has_left(&*error.error) => Ok(()),
             Err(error) => Err(Error::Handshake(error.to_string())),
         };
         closing.cut(Cut::Interrupted);
@@ -43,6 +45,10 @@ pub fn serve(engine: Engine, options: &Options, run: &Window) -> Result<(), Erro
     // A read of stdin cannot be cancelled, and must not be waited for.
     runtime.shutdown_background();
     served
+}
+
+fn has_left(error: &(dyn std::error::Error + 'static)) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn greet(session: Arc<Session>, client: rmcp::Peer<RoleServer>) {

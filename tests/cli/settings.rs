@@ -55,3 +55,12 @@ fn a_broken_file_stops_the_commands_that_need_it_and_can_still_be_found_and_mend
     sandbox.stdout(&["config", "set", "thresholds.cpu", "9"]);
     assert_eq!(std::fs::read_to_string(file).unwrap(), "version = 1\n\n# ours\n[thresholds]\ncpu = 9\n");
 }
+
+#[test]
+fn a_misused_feed_command_exits_2_after_global_flags_too_and_any_other_1() {
+    let sandbox = Sandbox::new();
+    let exit = |line: &str| sandbox.run(&line.split(' ').collect::<Vec<_>>()).status.code();
+    let lines =
+        ["feed ack", "feed", "feed nothing", "--config x feed serve --bad", "--config feed issues --bad"];
+    assert_eq!(lines.map(exit), [2, 2, 2, 2, 1].map(Some));
+}

@@ -55,6 +55,21 @@ fn no_state_of_the_home_or_the_disk_costs_the_line() {
 }
 
 #[test]
+fn a_full_disk_leaves_an_earlier_report_as_it_was() {
+    require!("unshare");
+    require_root!();
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "mount -t tmpfs -o size=64k none $HOME; cd; echo earlier > page.html; cat /dev/zero > filler 2> /dev/null
+         $MONITOR report {} -o page.html; ls -A; cat page.html",
+        sandbox.fault_file(0)
+    );
+    let output = sandbox.shell(&format!("unshare --mount sh -c '{script}'"));
+    assert!(text(&output.stderr).contains("cannot write page.html: No space"), "{}", text(&output.stderr));
+    assert_eq!(text(&output.stdout), "filler\npage.html\nearlier\n");
+}
+
+#[test]
 fn another_users_home_costs_the_storage_and_not_the_finding() {
     require!("setpriv");
     require_root!();
@@ -159,6 +174,22 @@ fn a_program_with_a_name_and_a_folder_that_are_not_utf_8_is_investigated() {
     assert_eq!([&report["verdict"], &report["service"]], ["complete", "caf\u{fffd}"]);
 }
 
+/// A socket that is shut stays so, while a pipe's end can live on in another test's forked child.
+fn without_reader() -> std::os::fd::OwnedFd {
+    let (closed, _) = std::os::unix::net::UnixStream::pair().unwrap();
+    closed.shutdown(std::net::Shutdown::Write).unwrap();
+    closed.into()
+}
+
+#[test]
+fn an_mcp_client_that_has_left_is_no_error() {
+    let sandbox = Sandbox::new();
+    let ping = sandbox.write("ping", "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n");
+    let mut server = sandbox.command(&["mcp", "serve"]);
+    let left = server.stdin(fs::File::open(ping).unwrap()).stdout(without_reader()).output().unwrap();
+    assert!(left.status.success() && left.stderr.is_empty(), "{}", text(&left.stderr));
+}
+
 #[test]
 fn a_reader_that_has_left_is_no_error_and_a_full_output_is_one() {
     let sandbox = Sandbox::new();
@@ -174,10 +205,7 @@ fn a_reader_that_has_left_is_no_error_and_a_full_output_is_one() {
         &["completions", "bash"],
         &["watch", "--pid", &pid, "-i", "100ms"],
     ] {
-        // A socket that is shut stays so, while a pipe's end can live on in another test's forked child.
-        let (closed, _other_end) = std::os::unix::net::UnixStream::pair().unwrap();
-        closed.shutdown(std::net::Shutdown::Write).unwrap();
-        let left = sandbox.command(arguments).stdout(std::os::fd::OwnedFd::from(closed)).output().unwrap();
+        let left = sandbox.command(arguments).stdout(without_reader()).output().unwrap();
         assert!(left.status.success() && left.stderr.is_empty(), "{arguments:?}: {}", text(&left.stderr));
 
         let full = fs::File::options().write(true).open("/dev/full").unwrap();

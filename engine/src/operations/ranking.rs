@@ -20,38 +20,36 @@ pub struct RankingRequest {
 
 /// One process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct RankedProcess {
+struct RankedProcess {
     /// Its pid.
-    pub pid: u32,
+    pid: u32,
     /// The kernel's name for it.
-    pub name: String,
+    name: String,
     /// Its CPU use; 100 is one core.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cpu: Option<f64>,
+    cpu: Option<f64>,
     /// Its share of the memory, in percent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mem: Option<f64>,
+    mem: Option<f64>,
     /// Its resident memory, in KiB.
-    pub rss: u64,
+    rss: u64,
     /// Its state, as one letter.
-    pub state: String,
+    state: String,
     /// Whether it has exited and waits for its parent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub zombie: bool,
+    zombie: bool,
 }
 
 /// The heaviest processes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Ranking {
     /// Highest first.
-    pub processes: Vec<RankedProcess>,
+    processes: Vec<RankedProcess>,
     /// How many there are, whatever the limit.
-    pub total: usize,
+    total: usize,
     /// Every zombie, whatever the limit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub zombies: Vec<RankedProcess>,
+    zombies: Vec<RankedProcess>,
 }
 
 fn row(process: &ProcessDetails) -> RankedProcess {

@@ -22,33 +22,32 @@ pub struct RecordRequest {
 
 /// A video of the whole screen, or why there is none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ScreenRecording {
     /// Whether there is a video.
-    pub recording: bool,
+    recording: bool,
     /// The process that it is about.
-    pub pid: u32,
+    pid: u32,
     /// Always `whole_screen`.
-    pub scope: String,
+    scope: String,
     /// How long it was to be.
-    pub duration_s: serde_json::Number,
+    duration_s: serde_json::Number,
     /// The video's path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub bundle_id: Option<String>,
+    bundle_id: Option<String>,
     /// Whether the file was seen to exist and not to be empty.
-    pub artifact_verified: bool,
+    artifact_verified: bool,
     /// Its size.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub artifact_bytes: Option<u64>,
+    artifact_bytes: Option<u64>,
     /// Whether there is no recorder, display or permission.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub refused: bool,
+    refused: bool,
     /// Which of them is missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    reason: Option<String>,
     /// Why there is no video, or a shorter one.
     #[serde(flatten)]
-    pub limitation: Option<Limitation>,
+    limitation: Option<Limitation>,
 }
 
 impl Operation for RecordRequest {

@@ -23,60 +23,57 @@ pub struct StatusRequest {}
 
 /// The processors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct CpuStatus {
+struct CpuStatus {
     /// How busy they are, from 0 to 100.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub usage_percent: Option<f64>,
+    usage_percent: Option<f64>,
     /// Logical CPUs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cores: Option<u32>,
+    cores: Option<u32>,
 }
 
 /// Memory, or a disk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Capacity {
+struct Capacity {
     /// Where a disk is mounted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mount: Option<String>,
+    mount: Option<String>,
     /// Its size, in GiB.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub total_gb: Option<f64>,
+    total_gb: Option<f64>,
     /// What is in use, in GiB.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub used_gb: Option<f64>,
+    used_gb: Option<f64>,
     /// The share in use, in percent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub usage_percent: Option<f64>,
+    usage_percent: Option<f64>,
 }
 
 /// The state of a host. What could not be observed is left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct SystemStatus {
     /// Always 1.
-    pub schema_version: u32,
+    schema_version: u32,
     /// The machine's name.
-    pub hostname: String,
+    hostname: String,
     /// `linux` or `darwin`.
-    pub os: String,
+    os: String,
     /// `amd64` or `arm64`.
-    pub arch: String,
+    arch: String,
     /// The time since boot, as `14h 53m` or `3d 4h`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub uptime: Option<String>,
+    uptime: Option<String>,
     /// The processors.
-    pub cpu: CpuStatus,
+    cpu: CpuStatus,
     /// Memory.
-    pub memory: Capacity,
+    memory: Capacity,
     /// `/`, and the mounts under `/home`, `/mnt` and `/Volumes`.
-    pub disks: Vec<Capacity>,
+    disks: Vec<Capacity>,
     /// The local time, in RFC 3339.
-    pub time: String,
+    time: String,
     /// Whether these are a container's figures.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub container: bool,
+    container: bool,
 }
 
 /// Whether a file system counts as one of the host's disks.

@@ -16,33 +16,32 @@ pub struct SummaryRequest {}
 
 /// The machine at a glance. What could not be observed is left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct SystemSummary {
     /// How busy the CPUs are, from 0 to 100.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cpu_avg: Option<f64>,
+    cpu_avg: Option<f64>,
     /// The memory in use, in GiB.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mem_used_gb: Option<f64>,
+    mem_used_gb: Option<f64>,
     /// All memory, in GiB.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mem_total_gb: Option<f64>,
+    mem_total_gb: Option<f64>,
     /// The share in use, in percent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mem_pct: Option<u32>,
+    mem_pct: Option<u32>,
     /// How many processes there are.
-    pub processes: usize,
+    processes: usize,
     /// How many file systems there are.
-    pub disks: usize,
+    disks: usize,
     /// How many process alerts there are.
-    pub alerts: usize,
+    alerts: usize,
     /// The network interfaces.
-    pub interfaces: Vec<String>,
+    interfaces: Vec<String>,
     /// Seconds since boot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub uptime_secs: Option<u64>,
+    uptime_secs: Option<u64>,
     /// The machine's name.
-    pub hostname: String,
+    hostname: String,
 }
 
 impl Operation for SummaryRequest {
