@@ -11,7 +11,7 @@ use crate::clock::Reading;
 use crate::error::Outcome;
 use crate::notes::Notes;
 use crate::params::Params;
-use crate::protocol::{Caller, Method, Pull, Request, Settings, Standing};
+use crate::protocol::{Caller, Method, Note, Pull, Request, Settings, Standing};
 use crate::reply::NOT_FOUND;
 use crate::store::{Store, Survives, Tables};
 use crate::{Cancel, Error, Reply};
@@ -102,18 +102,29 @@ impl Feed {
 
     /// The last look always has a reply.
     pub(crate) fn look(&self, pull: &mut Pull, is_last: bool) -> Option<Reply> {
-        let caller = pull.caller.clone();
-        let mut look = || {
-            let look = self.read(&caller, |request| pull.look(request, is_last))?;
-            if look.is_some() || !pull.is_announced {
-                self.notes.commit(pull.note(look.as_ref()), |notes| {
-                    Ok(self.transact(Survives::Kill, &caller, |request| request.save_notes(notes))?)
-                })?;
-                pull.is_announced = true;
-            }
-            Ok(look.map(|look| look.reply))
+        self.look_together(&mut [pull], is_last).pop().flatten()
+    }
+
+    /// A look for each pull, all in one read and one write.
+    pub(crate) fn look_together(&self, pulls: &mut [&mut Pull], is_last: bool) -> Vec<Option<Reply>> {
+        let mut notes = Vec::new();
+        let mut look = |tables: Tables, pull: &mut Pull| {
+            let caller = pull.caller.clone();
+            let look = match pull.look(&self.request(tables, &caller), is_last) {
+                Ok(look) => look,
+                Err(failure) => return Some(failure.at(&self.store.path).into()),
+            };
+            let was_announced = std::mem::replace(&mut pull.is_announced, true);
+            notes.extend((look.is_some() || !was_announced).then(|| pull.note(look.as_ref())));
+            look.map(|look| look.reply)
         };
-        look().unwrap_or_else(Some)
+        let replies = self.store.read(|tables| Ok(pulls.iter_mut().map(|pull| look(tables, pull)).collect()));
+        let save = |notes: &[Note]| {
+            Ok(self.transact(Survives::Kill, &Caller::default(), |request| request.save_notes(notes))?)
+        };
+        let noted =
+            replies.map_err(Reply::from).and_then(|replies| self.notes.commit(notes, save).map(|()| replies));
+        noted.unwrap_or_else(|outage| vec![Some(outage); pulls.len()])
     }
 
     /// The highest seq of any monitor; 0 for a new store.

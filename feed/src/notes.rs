@@ -1,5 +1,4 @@
-//! Pulls' notes, committed together. One publish can wake hundreds of pulls, and with a transaction each they
-//! would leave in single file.
+//! Pulls' notes, committed together. With a transaction each, pulls on many threads would leave in single file.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,7 +11,7 @@ pub(crate) struct Notes(Mutex<Queue>);
 
 #[derive(Default)]
 struct Queue {
-    waiting: Vec<(Note, Sender<Turn>)>,
+    waiting: Vec<(Vec<Note>, Sender<Turn>)>,
     is_being_written: bool,
 }
 
@@ -26,20 +25,23 @@ enum Turn {
 struct Writing<'a>(&'a Notes);
 
 impl Notes {
-    /// Returns once `note` is committed, by this caller's `write` or by another's.
+    /// Returns once `notes` are committed, by this caller's `write` or by another's.
     pub(crate) fn commit(
         &self,
-        note: Note,
+        notes: Vec<Note>,
         write: impl Fn(&[Note]) -> Result<(), Reply>,
     ) -> Result<(), Reply> {
-        for turn in self.join(note) {
+        if notes.is_empty() {
+            return Ok(());
+        }
+        for turn in self.join(notes) {
             match turn {
                 Turn::Written(outcome) => return outcome,
                 Turn::Write => {
                     let _writing = Writing(self);
                     let batch = std::mem::take(&mut self.queue().waiting);
                     let (notes, callers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-                    let outcome = write(&notes);
+                    let outcome = write(&notes.into_iter().flatten().collect::<Vec<_>>());
                     callers.iter().for_each(|caller| _ = caller.send(Turn::Written(outcome.clone())));
                 }
             }
@@ -47,12 +49,12 @@ impl Notes {
         Err(Reply::outage("the pull was cut short; send it again".to_owned()))
     }
 
-    fn join(&self, note: Note) -> Receiver<Turn> {
+    fn join(&self, notes: Vec<Note>) -> Receiver<Turn> {
         let ((caller, turns), mut queue) = (mpsc::channel(), self.queue());
         if !std::mem::replace(&mut queue.is_being_written, true) {
             _ = caller.send(Turn::Write);
         }
-        queue.waiting.push((note, caller));
+        queue.waiting.push((notes, caller));
         turns
     }
 

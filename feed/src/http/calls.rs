@@ -17,7 +17,7 @@ impl Server {
     ) -> Result<T, Reply> {
         let feed = self.feed.clone();
         let outcome = tokio::task::spawn_blocking(move || work(&feed)).await;
-        Ok(outcome.map_err(|_| Reply::outage("the request was cut short; send it again".to_owned()))??)
+        Ok(outcome.map_err(|_| cut_short())??)
     }
 
     pub(super) async fn call(&self, caller: Caller, method: &str, params: Value) -> Reply {
@@ -38,7 +38,11 @@ impl Server {
         let mut is_last = false;
         loop {
             let reply;
-            (reply, pull) = self.blocking(move |feed| Ok((feed.look(&mut pull, is_last), pull))).await?;
+            (reply, pull) = if pull.is_quick() && !is_last {
+                self.crowd.look(pull).await.ok_or_else(cut_short)?
+            } else {
+                self.blocking(move |feed| Ok((feed.look(&mut pull, is_last), pull))).await?
+            };
             if let Some(reply) = reply {
                 return Ok((reply, pull));
             }
@@ -50,4 +54,8 @@ impl Server {
             };
         }
     }
+}
+
+fn cut_short() -> Reply {
+    Reply::outage("the request was cut short; send it again".to_owned())
 }

@@ -43,6 +43,8 @@ struct Searched {
     monitor_version: u64,
     from: u64,
     through: u64,
+    /// Whether the index alone could tell what matches.
+    was_indexed: bool,
 }
 
 pub(crate) struct Look {
@@ -144,7 +146,8 @@ impl Pull {
             events.push(event);
         }
         if events.is_empty() {
-            self.searched = Some(Searched { monitor_version, from, through: monitor.head });
+            let was_indexed = filters.iter().all(|filter| filter.is_decided_by_kind());
+            self.searched = Some(Searched { monitor_version, from, through: monitor.head, was_indexed });
             if !is_last {
                 return Ok(None);
             }
@@ -169,6 +172,11 @@ impl Pull {
         });
         body["observations"] = events.into();
         Ok(Some(Look { reply: Reply::ok(body), delivered }))
+    }
+
+    /// Whether the next look reads little but what it returns, so that others can afford to wait behind it.
+    pub(crate) fn is_quick(&self) -> bool {
+        self.searched.as_ref().is_some_and(|searched| searched.was_indexed)
     }
 
     pub(crate) fn note(&self, look: Option<&Look>) -> Note {
