@@ -41,7 +41,8 @@ fn main() -> Outcome {
     })
 }
 
-/// Entries and marks as the archive writes them, without the bundles and the waits for the disk.
+/// Entries and marks as the archive writes them, without the bundles and the waits for the disk. Those that never
+/// fall due are only names, because some disks take minutes to free so many blocks.
 fn filled(folder: &Path, bundles: i64) -> Outcome<Archive> {
     let archive = Archive::at(folder);
     archive.write(NewBundle::new(Trigger::Manual, "model", Timestamp::now()))?;
@@ -51,8 +52,12 @@ fn filled(folder: &Path, bundles: i64) -> Outcome<Archive> {
         entry.tree_hash = sha256_hex(&second.to_be_bytes());
         (entry.id, entry.expires_at) = (entry.tree_hash[..12].to_owned(), Some(end));
         let (slot, marks) = (folder.join(&entry.id), folder.join(format!(".expiry/{}", second / 3_600)));
-        fs::create_dir(&slot)?;
-        fs::write(slot.join("entry.json"), serde_json::to_vec(&entry)?)?;
+        if second < START + SIZES[0] * SECONDS_APART {
+            fs::create_dir(&slot)?;
+            fs::write(slot.join("entry.json"), serde_json::to_vec(&entry)?)?;
+        } else {
+            fs::write(slot, "")?;
+        }
         fs::create_dir_all(&marks)?;
         fs::write(marks.join(format!("{}_{}", end.as_nanosecond(), entry.tree_hash)), "")?;
     }

@@ -13,6 +13,7 @@ use crate::server::{ADMIN, Server};
 
 const HOURS: [i64; 4] = [3, -3, 24 * 3_650, -24 * 3_650];
 
+/// Stop it at the end: killed, it leaves libfaketime's shared memory in the way of the next process with its pid.
 fn start() -> Server {
     let mut sandbox = Sandbox::new();
     let library =
@@ -42,7 +43,7 @@ fn has_pulled(server: &Server, id: &str) -> bool {
 #[test]
 fn a_lease_keeps_the_time_that_it_had_left() {
     require!("faketime");
-    let server = start();
+    let mut server = start();
     let monitor = server.monitor();
     let (holder, rival) = (monitor.subscribe("holder"), monitor.subscribe("rival"));
     monitor.publish(json!({"subject": "job"}));
@@ -61,12 +62,13 @@ fn a_lease_keeps_the_time_that_it_had_left() {
         expect(rival.lease("release", "job"), 200);
         expect(holder.lease("claim", "job"), 201);
     }
+    server.stop();
 }
 
 #[test]
 fn a_waiting_pull_is_neither_retired_nor_stalled_and_the_log_keeps_its_order() {
     require!("faketime");
-    let server = start();
+    let mut server = start();
     let monitor = server.monitor();
     let (reader, idle) = (monitor.subscribe("reader"), monitor.subscribe("idle"));
     let published = HOURS.map(|hours| {
@@ -84,4 +86,5 @@ fn a_waiting_pull_is_neither_retired_nor_stalled_and_the_log_keeps_its_order() {
         })
     });
     assert_eq!(seqs(&idle.page("")), published);
+    server.stop();
 }

@@ -23,7 +23,9 @@ impl Tables<'_> {
             return Ok((Vec::new(), 0));
         }
         let (sql, values) = matching("record", query, total >= MANY, has_index);
-        Ok((self.records(&format!("{sql} ORDER BY last_seen DESC, id DESC LIMIT {limit}"), &values)?, total))
+        // The sum keeps the planner, which cannot tell how rare a word is, from walking every issue by time.
+        let time = if query.text.is_some() && total < MANY { "last_seen + 0" } else { "last_seen" };
+        Ok((self.records(&format!("{sql} ORDER BY {time} DESC, id DESC LIMIT {limit}"), &values)?, total))
     }
 }
 
