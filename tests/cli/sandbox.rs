@@ -32,17 +32,7 @@ macro_rules! require_root {
 }
 
 pub(crate) fn available(what: &str, is_there: bool) -> bool {
-    assert!(is_there || std::env::var_os("CI").is_none(), "{what} is needed, and CI must not skip");
-    if !is_there {
-        // Straight to the descriptor, because the test harness hides `eprintln!`.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("SKIPPED {test}: needs {what}\n").as_bytes(),
-        )
-        .unwrap();
-    }
-    is_there
+    is_there || monitor_test_servers::skip(&format!("it needs {what}")).unwrap_or(false)
 }
 
 pub(crate) fn which(program: &str) -> Option<PathBuf> {
