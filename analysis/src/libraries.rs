@@ -146,19 +146,6 @@ const WAITING: &str = "__psynch_cvwait __psynch_mutexwait __ulock_wait __ulock_w
     mach_msg2_trap semaphore_wait_trap semaphore_timedwait_trap kevent kevent64 kevent_id poll select \
     epoll_wait epoll_pwait start_wqthread (idle)";
 
-const LOCKING: &[&str] = &[
-    "Mutex::lock_contended",
-    "RwLock::read_contended",
-    "RwLock::write_contended",
-    "RawMutex::lock_slow",
-    "RawRwLock::lock_",
-    "pthread_rwlock_rdlock",
-    "pthread_rwlock_wrlock",
-    "sync.(*Mutex).Lock",
-    "sync.(*RWMutex).Lock",
-    "sync.(*RWMutex).RLock",
-];
-
 const COLLECTOR: &[&str] = &[
     "(garbage collector)",
     "runtime.gcBgMarkWorker",
@@ -249,11 +236,6 @@ pub(crate) fn is_system_module(module: &str) -> bool {
 
 pub(crate) fn is_waiting(function: &str) -> bool {
     listed(WAITING, function)
-}
-
-/// Whether a function takes a lock that does not tell the kernel its owner.
-pub(crate) fn takes_lock(function: &str) -> bool {
-    LOCKING.iter().any(|part| function.contains(part))
 }
 
 pub(crate) fn is_collector(function: &str) -> bool {

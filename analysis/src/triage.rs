@@ -125,9 +125,7 @@ fn cpu_rise(measured: &Measurements) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use monitor_model::Reading;
-
-    use monitor_model::HeapHabit;
+    use monitor_model::{HeapHabit, Reading};
 
     use super::*;
 
@@ -161,6 +159,23 @@ mod tests {
         assert_eq!(leading_name(&judge(|_| 0.0, leak, HeapHabit::Exact)), Some("memory leak"));
         assert_eq!(leading_name(&judge(|t| t * t / 20.0, leak, HeapHabit::Exact)), Some("rising load"));
         assert_eq!(leading_name(&judge(|_| 0.0, sawtooth, HeapHabit::Exact)), None);
+    }
+
+    #[test]
+    fn a_moment_shows_no_leak_and_no_sure_spin() {
+        let reading = |at_seconds| Reading {
+            at_seconds,
+            cpu_seconds: at_seconds,
+            rss_bytes: (at_seconds * 3e7) as u64,
+            ..Reading::default()
+        };
+        let measurements = Measurements {
+            readings: [0.0, 0.1, 0.2, 0.3, 0.4].map(reading).into(),
+            ..Measurements::default()
+        };
+        let found = triage(Live { measurements: &measurements, heap: HeapHabit::Exact }, false);
+        let complaints: Vec<_> = found.complaints.iter().map(|one| (one.symptom, one.confidence)).collect();
+        assert_eq!((complaints, found.doubts.len()), (vec![(Symptom::Cpu, Confidence::Low)], 1));
     }
 
     #[test]

@@ -10,13 +10,12 @@ use crate::symptoms::Sign;
 const NAME_LENGTH: usize = 120;
 const PATH_LENGTH: usize = 48;
 
-fn cost(symptom: Symptom, kind: ProfileKind) -> &'static str {
-    match (symptom, kind) {
-        (Symptom::Memory, _) => "memory",
-        (Symptom::Tasks, _) => "tasks",
-        (Symptom::Blocked, _) => "waiting",
-        (_, ProfileKind::Wall) => "running time",
-        _ => "CPU time",
+/// One dump of stacks serves two symptoms, and so does a profile that counts waiting as work.
+fn cost(symptom: Symptom, profile: &Profile) -> &'static str {
+    match symptom {
+        Symptom::Tasks => ProfileKind::Tasks.noun(),
+        Symptom::Blocked => ProfileKind::Blocked.noun(),
+        _ => profile.kind.noun(),
     }
 }
 
@@ -44,17 +43,13 @@ pub(crate) fn accuse(sign: &Sign, culprit: &HotSpot, profile: &Profile) -> Strin
         }
         Symptom::Blocked if share < 90.0 => format!("{headline}, at {named} and elsewhere"),
         Symptom::Blocked => format!("{headline}, at {named}"),
-        symptom => format!(
-            "{named} takes {share:.0}% of the {}{}",
-            cost(symptom, profile.kind),
-            through("most of it in")
-        ),
+        _ => format!("{named} takes {share:.0}% of the {}{}", profile.kind.noun(), through("most of it in")),
     }
 }
 
 /// The finding in one sentence, when a profile names no one.
 pub(crate) fn cannot_tell(sign: &Sign, blame: &Blame, profile: &Profile) -> String {
-    let (headline, cost) = (&sign.headline, cost(sign.symptom, profile.kind));
+    let (headline, cost) = (&sign.headline, cost(sign.symptom, profile));
     match blame.spots.first() {
         Some(top) if blame.runtime_share < 50.0 => {
             let (name, share) = (clip(&top.suspect.func, NAME_LENGTH), top.suspect.weight);
@@ -65,7 +60,7 @@ pub(crate) fn cannot_tell(sign: &Sign, blame: &Blame, profile: &Profile) -> Stri
 }
 
 pub(crate) fn outside_own_code(blame: &Blame, symptom: Symptom, profile: &Profile) -> String {
-    let (share, cost) = (blame.runtime_share, cost(symptom, profile.kind));
+    let (share, cost) = (blame.runtime_share, cost(symptom, profile));
     let led_by = blame.runtime_top.as_ref().map(|top| format!(", led by {}", clip(top, NAME_LENGTH)));
     format!(
         "{share:.0}% of the {cost} is on stacks that show none of your code{}",

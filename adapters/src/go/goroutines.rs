@@ -62,19 +62,15 @@ fn with_creators(growth: &Profile, dump: &Profile) -> Profile {
     builder.finish()
 }
 
-fn is_lock(function: &str) -> bool {
-    ["sync.(*Mutex).Lock", "sync.(*RWMutex).Lock", "sync.(*RWMutex).RLock"].contains(&function)
-}
-
 fn waits_for_lock(profile: &Profile, stack: NodeId) -> bool {
-    profile.frames_of(stack).any(|frame| is_lock(&profile.frame(frame).function))
+    profile.frames_of(stack).any(|frame| profile.frame(frame).takes_lock())
 }
 
 /// A goroutine is stuck if two dumps, a second apart, show it waiting for a mutex at the same place.
 pub(super) fn stuck(request: &Request<'_>) -> Result<Capture, Limitation> {
     let endpoint = Endpoint::find(request)?;
     let Some(census) = endpoint.profile("goroutine")? else { return Ok(Capture::default()) };
-    if census.total_weight() > MOST_TO_DUMP || !census.frames().iter().any(|frame| is_lock(&frame.function)) {
+    if census.total_weight() > MOST_TO_DUMP || !census.frames().iter().any(Frame::takes_lock) {
         return Ok(Capture::of(&census));
     }
     let before = full_dump(&endpoint, request)?;

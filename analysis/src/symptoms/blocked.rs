@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use monitor_model::{Aspect, Code, Confidence, Measurements, Profile, Symptom, Task, ThreadState, Wait};
+use monitor_model::{
+    Aspect, Code, Confidence, Frame, Measurements, Profile, Symptom, Task, ThreadState, Wait,
+};
 
 use super::{Sign, growth};
 use crate::Case;
 use crate::blame::Ledger;
-use crate::libraries::takes_lock;
 
 const THREADS_SHOWN: usize = 8;
 
@@ -158,7 +159,7 @@ fn waiters_in_dump(dump: &Profile) -> Waiters {
 
 /// The tasks among `candidates` whose stacks show them taking a lock.
 fn waiters_by_stack(dump: &Profile, case: &Case<'_>, candidates: impl Fn(&Task) -> bool) -> Waiters {
-    let locks: Vec<bool> = dump.frames().iter().map(|frame| takes_lock(&frame.function)).collect();
+    let locks: Vec<bool> = dump.frames().iter().map(Frame::takes_lock).collect();
     let (locking, others): (Vec<&Task>, Vec<&Task>) =
         dump.tasks.iter().partition(|task| dump.frames_of(task.stack).any(|frame| locks[frame.index()]));
     let ledger = Ledger::of(dump, case.code);

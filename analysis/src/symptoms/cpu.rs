@@ -2,7 +2,7 @@
 
 use monitor_model::{Aspect, Confidence, Measurements, Symptom, seconds_text};
 
-use super::Sign;
+use super::{MOMENT, Sign};
 
 const BUSY_CORES: f64 = 0.25;
 /// A starved or throttled process gets less than it asks for, but more than an idle one uses.
@@ -20,7 +20,8 @@ pub(super) fn examine(measured: &Measurements) -> Option<Sign> {
         return None;
     }
     let headline = format!("{cores:.1} cores busy for {}", seconds_text(measured.seconds()));
-    let mut sign = Sign::new(Symptom::Cpu, headline.clone(), Confidence::High, Some(Aspect::Cpu));
+    let confidence = if measured.seconds() < MOMENT { Confidence::Low } else { Confidence::High };
+    let mut sign = Sign::new(Symptom::Cpu, headline.clone(), confidence, Some(Aspect::Cpu));
     sign.evidence.push(headline);
     if is_always_ready && cores < 0.6 && measured.host.cpu_percent.is_some_and(|busy| busy > 90.0) {
         sign.evidence.push("it was ready to run throughout, but the machine's CPUs were all busy".into());

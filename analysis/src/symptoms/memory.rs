@@ -4,7 +4,7 @@ use monitor_model::{
     Aspect, HeapHabit, Measurements, Observation, Reading, Symptom, bytes_text, percent, seconds_text,
 };
 
-use super::{Doubt, Sign, confidence_in, points, runtime_trend, trend_of};
+use super::{Doubt, MOMENT, Sign, confidence_in, points, runtime_trend, trend_of};
 use crate::libraries::is_collector;
 use crate::trend::Trend;
 use crate::{Case, Live};
@@ -29,7 +29,7 @@ fn is_notable(trend: &Trend) -> bool {
 }
 
 fn is_leak(trend: &Trend) -> bool {
-    is_notable(trend) && trend.is_steady()
+    is_notable(trend) && trend.is_steady() && trend.seconds >= MOMENT
 }
 
 /// Whether the readings so far make a heap capture worth what it costs the target.
@@ -111,6 +111,7 @@ pub(super) fn examine(live: Live<'_>, case: &Case<'_>) -> (Option<Sign>, Option<
         window.filter(|trend| is_notable(trend) && is_unexplained(trend) && trend.seconds < SETTLING_SECONDS);
     let doubt = doubtful.map(|trend| {
         let why = match was_counted {
+            _ if trend.seconds < MOMENT => "any program does that for a moment",
             true => "the live heap did not grow steadily with it",
             false if trend.is_steady() => "this runtime also grows its heap for garbage",
             false => "not steadily, as in a warm-up",

@@ -3,6 +3,19 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+const LOCKING: &[&str] = &[
+    "Mutex::lock_contended",
+    "RwLock::read_contended",
+    "RwLock::write_contended",
+    "RawMutex::lock_slow",
+    "RawRwLock::lock_",
+    "pthread_rwlock_rdlock",
+    "pthread_rwlock_wrlock",
+    "sync.(*Mutex).Lock",
+    "sync.(*RWMutex).Lock",
+    "sync.(*RWMutex).RLock",
+];
+
 /// A position in a function. An inlined call is a frame of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Frame {
@@ -35,6 +48,11 @@ impl Frame {
     #[must_use]
     pub fn at(self, file: impl Into<Arc<str>>, line: u32) -> Self {
         Self { file: Some(file.into()), line: Some(line), ..self }
+    }
+
+    /// Whether its function takes a lock that does not tell the kernel its owner.
+    pub fn takes_lock(&self) -> bool {
+        LOCKING.iter().any(|part| self.function.contains(part))
     }
 
     /// What a reader knows it by. Code with no symbols goes by its module: `[libz.so.1]`.
