@@ -1,5 +1,8 @@
-//! Holds the crates to the table in docs/architecture.md of which may use which.
+//! How the crates are laid out: which may use which, as docs/architecture.md says, and what gets installed.
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -18,14 +21,18 @@ fn table() -> Vec<(&'static str, Vec<&'static str>)> {
     .collect()
 }
 
+fn packages(manifest: &Path) -> Vec<Value> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"]).arg(manifest);
+    let metadata: Value = serde_json::from_slice(&cargo.output().unwrap().stdout).unwrap();
+    metadata["packages"].as_array().unwrap().clone()
+}
+
 #[test]
 fn each_crate_uses_only_those_that_it_may() {
-    let output =
-        Command::new(env!("CARGO")).args(["metadata", "--no-deps", "--format-version=1"]).output().unwrap();
-    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
     let table = table();
     let is_shipped = |package: &&Value| package["name"] != "monitor-test-servers";
-    for package in metadata["packages"].as_array().unwrap().iter().filter(is_shipped) {
+    for package in packages("Cargo.toml".as_ref()).iter().filter(is_shipped) {
         let folder = package["name"].as_str().unwrap().strip_prefix("monitor-").unwrap_or("src");
         let (_, allowed) = table
             .iter()
@@ -40,4 +47,30 @@ fn each_crate_uses_only_those_that_it_may() {
             assert!(allowed.contains(&used), "{folder} may not use {used}");
         }
     }
+}
+
+/// The manifests that `cargo install --git` finds: those outside hidden folders and build output.
+fn visible_manifests(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .flat_map(|entry| match entry.file_name().to_string_lossy().as_ref() {
+            "Cargo.toml" => vec![entry.path()],
+            name if name.starts_with('.') || ["target", "node_modules"].contains(&name) => Vec::new(),
+            _ => visible_manifests(&entry.path()),
+        })
+        .collect()
+}
+
+#[test]
+fn installing_from_git_finds_one_package_with_a_program() {
+    let has_program = |package: &Value| {
+        package["targets"].as_array().unwrap().iter().any(|target| target["kind"][0] == "bin")
+    };
+    let with_programs: BTreeSet<String> = visible_manifests(Path::new(env!("CARGO_MANIFEST_DIR")))
+        .iter()
+        .flat_map(|manifest| packages(manifest))
+        .filter(has_program)
+        .map(|package| package["name"].as_str().unwrap().into())
+        .collect();
+    assert_eq!(with_programs, ["monitor".into()].into());
 }

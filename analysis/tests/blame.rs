@@ -1,10 +1,12 @@
 //! Whose fault a stack is.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use monitor_analysis::{Case, diagnose};
+use monitor_analysis::{Case, Live, diagnose};
 use monitor_model::{
-    Aspect, CodeMap, Confidence, Finding, Frame, Observation, ProfileBuilder, ProfileKind, Unit,
+    Aspect, Code, CodeMap, Confidence, Finding, Frame, HeapHabit, Limitation, Measurements, Observation,
+    ProfileBuilder, ProfileKind, Reading, Unit,
 };
 
 /// `function`, then optionally ` @file` and ` #module`.
@@ -129,4 +131,27 @@ fn long_type_arguments_do_not_crowd_out_the_function() {
     let stack =
         "geo::Index<std::basic_string<char, std::char_traits<char>>, std::vector<int>>::count @/app/a.cc";
     assert_eq!(culprit(&CodeMap::default(), stack).as_deref(), Some("geo::Index<…>::count"));
+}
+
+#[test]
+fn a_profile_that_saw_little_of_the_work_blames_no_one_and_says_why() {
+    let summary = |limitations| {
+        let mut builder = ProfileBuilder::new(ProfileKind::Cpu, Unit::Nanoseconds);
+        let stack = builder.stack_of([frame("accept_jobs @app.c")]);
+        builder.add(stack, 1e8, 30);
+        let mut profile = builder.finish();
+        profile.duration = Some(Duration::from_secs(3));
+        let observations =
+            [Observation { profile: Some(profile), limitations, ..Observation::of(Aspect::Cpu) }];
+        let busy = |at_seconds| Reading { at_seconds, cpu_seconds: at_seconds, ..Reading::default() };
+        let measurements = &Measurements { readings: [0.0, 3.0].map(busy).into(), ..Measurements::default() };
+        let live = Some(Live { measurements, heap: HeapHabit::Exact });
+        let finding =
+            diagnose(&Case { live, observations: &observations, code: &CodeMap::default() }).finding;
+        assert_eq!(finding.culprit, None);
+        finding.summary
+    };
+    assert!(summary(Vec::new()).ends_with("such as its pool or collector"));
+    let brief = Limitation::new(Code::LostSamples, "brief threads are missed", "keep them in a pool");
+    assert!(summary(vec![brief]).ends_with("but brief threads are missed"));
 }

@@ -5,7 +5,7 @@ use std::io;
 use monitor_host::Process;
 use monitor_model::{Code, Limitation};
 
-use crate::target::{live_thread, read_proc_text, status_field, thread_path};
+use crate::proc::{live_thread, read_proc_text, status_field, thread_path};
 
 const CAP_SYS_PTRACE: u32 = 19;
 const CAP_SYS_ADMIN: u32 = 21;

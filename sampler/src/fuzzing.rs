@@ -5,8 +5,8 @@ use std::hint::black_box;
 use crate::binary::{Bytes, Elf};
 use crate::go::GoTable;
 pub use crate::perf::fuzzing::perf_record;
+use crate::proc::{Region, Stat};
 pub use crate::symbols::fuzzing::{perf_map, symbols};
-use crate::target::{Region, Stat};
 pub use crate::unwind::fuzzing::unwind_table;
 
 /// `bytes` as an ELF file, and addresses near the start of its code.

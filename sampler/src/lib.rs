@@ -22,12 +22,12 @@ pub mod fuzzing;
 mod go;
 mod module;
 mod perf;
+mod proc;
 mod ptrace;
 mod recorder;
 mod registers;
 mod space;
 mod symbols;
-mod target;
 mod unwind;
 
 use monitor_host::Process;

@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::binary::{Bytes, Elf};
 use crate::go::GoTable;
-use crate::target::{Region, live_thread, read_memory, thread_path};
+use crate::proc::{Region, live_thread, read_memory, thread_path};
 
 const LARGEST_COPY_FROM_MEMORY: u64 = 32 << 20;
 /// overlayfs may put the number of a layer above these bits, and not every interface shows it.

@@ -10,7 +10,7 @@ use monitor_host::Process;
 use monitor_model::Files;
 
 use crate::module::Module;
-use crate::target::{Region, live_thread, thread_path};
+use crate::proc::{Region, live_thread, thread_path};
 
 const JIT: u32 = 0;
 

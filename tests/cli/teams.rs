@@ -239,6 +239,8 @@ fn the_next_run_delivers_what_waits_and_a_damaged_file_holds_up_nothing() {
     });
     assert_eq!(counts(&host), [u64::from(runs) + 2]);
     assert!(host.error(&["sync"]).contains(&damaged));
+    fs::write(&damaged, r#"{"schema_version": 2}"#).unwrap();
+    assert!(host.error(&["sync"]).contains("a newer monitor wrote") && fs::exists(&damaged).unwrap());
 }
 
 #[test]

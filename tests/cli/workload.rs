@@ -13,7 +13,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, fixture, text};
+use crate::sandbox::{Sandbox, fixture, text, wait_for};
 
 pub(crate) const BUN: &str = "bun --inspect=127.0.0.1:0/tests";
 pub(crate) const NODE: &str = "node --inspect=127.0.0.1:0";
@@ -86,6 +86,10 @@ impl Checkout {
         is_ready
             .recv_timeout(Duration::from_secs(90))
             .unwrap_or_else(|_| panic!("`{command}` did not start"));
+        // Bun opens its inspector on a thread of its own, which can be later than that.
+        if command.contains("bun --inspect") {
+            wait_for("Bun's inspector", || workload.ports().pop_first());
+        }
         workload
     }
 }

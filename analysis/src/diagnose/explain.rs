@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use monitor_model::{Aspect, Profile, ProfileKind, Symptom, Unit};
+use monitor_model::{Aspect, Code, Profile, ProfileKind, Symptom, Unit};
 
 use super::culprit::name_culprit;
 use super::{Case, Diagnosis, without_culprit};
@@ -41,13 +41,16 @@ pub(super) fn explain(sign: &Sign, case: &Case<'_>) -> Diagnosis {
         observation.and_then(|seen| seen.profile.as_ref()).map(|profile| relevant_stacks(profile, sign));
     match profile.filter(|profile| !profile.is_empty()) {
         Some(profile) if misses_the_work(&profile, sign, case) => {
-            let elsewhere =
-                "but in threads that the runtime's profiler does not see, such as its pool or collector";
-            diagnosis.finding.summary = format!("{}, {elsewhere}", sign.headline);
-            diagnosis
-                .finding
-                .next_actions
-                .push("`monitor profile PID --type sample` shows those threads".into());
+            let mut limitations = observation.iter().flat_map(|observation| &observation.limitations);
+            let (why, recovery) = match limitations.find(|limitation| limitation.code == Code::LostSamples) {
+                Some(lost) => (lost.message.as_str(), lost.recovery.as_str()),
+                None => (
+                    "in threads that the runtime's profiler does not see, such as its pool or collector",
+                    "`monitor profile PID --type sample` shows those threads",
+                ),
+            };
+            diagnosis.finding.summary = format!("{}, but {why}", sign.headline);
+            diagnosis.finding.next_actions.push(recovery.into());
         }
         Some(profile) => {
             name_culprit(&mut diagnosis, sign, &profile, Ledger::of(&profile, case.code).blame())

@@ -6,7 +6,7 @@ use monitor_host::Process;
 use monitor_model::{Code, Limitation, ProfileKind, Unit, Window};
 
 use super::session::Session;
-use crate::target::Stat;
+use crate::proc::Stat;
 use crate::{Event, Sampled};
 
 /// Nanoseconds of a thread's CPU time between samples: 309 a second. It is 2 ms times the golden ratio, so

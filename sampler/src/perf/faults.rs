@@ -10,7 +10,7 @@ use rustix::param::page_size;
 
 use super::retained::Retained;
 use super::session::Session;
-use crate::target::{Stat, live_thread, thread_path};
+use crate::proc::{Stat, live_thread, thread_path};
 use crate::{Event, Sampled};
 
 const SAMPLES_PER_SECOND: f64 = 500.0;

@@ -3,8 +3,8 @@
 use perf_event_open_sys::bindings as sys;
 
 use crate::binary::{string_at, u32_at, u64_at};
+use crate::proc::Region;
 use crate::registers::{PERF_ORDER, Registers};
-use crate::target::Region;
 
 pub(super) struct Sample<'a> {
     pub(super) thread: u32,

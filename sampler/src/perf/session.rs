@@ -15,8 +15,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::event::{Settings, open_ring_owner};
 use super::record::{Record, Sample, time_of};
 use super::ring::Ring;
+use crate::proc::{Stat, read_proc_text};
 use crate::recorder::{Recorder, StackId};
-use crate::target::{Stat, read_proc_text};
 use crate::unwind::Snapshot;
 use crate::{Event, denial};
 

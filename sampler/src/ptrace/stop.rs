@@ -13,8 +13,8 @@ use std::{io, mem, ptr, thread};
 use monitor_host::Process;
 
 use crate::binary::u64_at;
+use crate::proc::{Stat, read_memory, thread_path};
 use crate::registers::{self, PTRACE_ORDER, Registers};
-use crate::target::{Stat, read_memory, thread_path};
 use crate::unwind::Snapshot;
 
 const LONGEST_CHAIN: usize = 256;

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use monitor_host::Process;
 use monitor_model::{Files, Frame};
 
-use crate::target::Stat;
+use crate::proc::Stat;
 
 /// Of a longer map, the end is read: later entries replace earlier ones.
 const LARGEST_MAP: u64 = 256 << 20;
