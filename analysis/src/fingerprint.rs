@@ -28,6 +28,8 @@ fn stable_function(name: &str) -> String {
     let name = SUFFIXES.iter().fold(name, |name, suffix| name.split(suffix).next().unwrap_or(name));
     let is_rust_hash = |tail: &str| tail.len() == 16 && tail.bytes().all(|byte| byte.is_ascii_hexdigit());
     let name = name.rsplit_once("::h").filter(|(_, tail)| is_rust_hash(tail)).map_or(name, |(name, _)| name);
+    // Rust's two manglings spell type arguments and closures differently.
+    let name = name.replace("::<", "<").replace("{{closure}}", "{closure#0}");
     let mut stable = String::new();
     let mut depth = 0_usize;
     for c in name.chars() {
@@ -111,6 +113,8 @@ mod tests {
             ("main.Map[go.shape.int]", "main.Map[...]"),
             ("Search.lambda$main$0", "Search.lambda$main$3"),
             ("app::sum<u64>::{closure#0}", "app::sum<alloc::Vec<u8>>::{closure#2}"),
+            ("app::sum::{{closure}}", "app::sum::<u64>::{closure#1}"),
+            ("app::Cart<T>::total", "app::Cart<u64>::total"),
         ] {
             assert_eq!(of(one, "a", 1), of(other, "a", 1), "{one}");
         }

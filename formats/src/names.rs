@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
-use monitor_model::{Frame, clip};
+use monitor_model::{Frame, clip, plain_rust_name};
 use percent_encoding::percent_decode_str;
 
 /// Many frames can share one name, and each of them pays for its length.
@@ -40,7 +40,8 @@ pub(crate) fn file(path_or_url: &str) -> Option<Arc<str>> {
 
 pub(crate) fn function(name: &str) -> Arc<str> {
     let demangled = if name.len() <= MAX_NAME_CHARS { demangle(name) } else { None };
-    verbatim(demangled.as_deref().unwrap_or(name)).unwrap_or_else(|| Frame::ANONYMOUS.into())
+    verbatim(&plain_rust_name(demangled.as_deref().unwrap_or(name)))
+        .unwrap_or_else(|| Frame::ANONYMOUS.into())
 }
 
 /// Profilers write 0 or -1 for a line that they do not know.
@@ -138,6 +139,8 @@ mod tests {
             ("__ZN4shop5totalEl.cold", "shop::total"),
             ("_ZN4shop4rank17h0123456789abcdefE", "shop::rank"),
             ("_RNvCs1234_4shop4rank", "shop::rank"),
+            ("_RNvMCs1234_4shopNtB2_4Cart5total", "shop::Cart::total"),
+            ("<shop::Cart>::total", "shop::Cart::total"),
             ("shop::rank::h0123456789abcdef (.llvm.42)", "shop::rank"),
             ("_$LT$shop..Cart$u20$as$u20$Sum$GT$::sum::h0123456789abcdef", "<shop::Cart as Sum>::sum"),
             ("shop::handle_everything", "shop::handle_everything"),

@@ -28,6 +28,7 @@ mod measurements;
 mod observation;
 mod profile;
 mod receipt;
+mod rust_name;
 mod stash;
 mod text;
 mod units;
@@ -52,6 +53,7 @@ pub use measurements::{Cgroup, DescriptorGroup, HostLoad, Measurements, Reading,
 pub use observation::{Aspect, Observation, Point};
 pub use profile::{Frame, FrameId, Node, NodeId, Profile, ProfileBuilder, ProfileKind, Task, Unit};
 pub use receipt::{Receipt, hex, sha256_hex};
+pub use rust_name::plain_rust_name;
 pub use stash::{Artifact, ArtifactProducer, ArtifactRef, INCIDENT_KIND, INCIDENT_URI_PREFIX, Stash};
 pub use text::{clip, printable};
 pub use units::{bytes_text, count_text, counted, parse_duration, percent, seconds_text};

@@ -173,6 +173,14 @@ fn a_mutex_kept_across_a_sleep_blocks_its_waiters() {
 }
 
 #[test]
+fn a_rust_deadlock_is_found_beside_a_thread_that_still_runs() {
+    require!("rustc");
+    for (lock, function) in [("mutex", "move_stock"), ("rwlock", "reprice")] {
+        expect("stock-rs", &format!("./app {lock}"), &["--attach"], "blocked", &[function]);
+    }
+}
+
+#[test]
 fn a_python_deadlock_needs_no_flag() {
     require!("python3");
     expect("reports-py", "python3 worker.py deadlock", &[], "blocked", &["transfer", "reconcile"]);

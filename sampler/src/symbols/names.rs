@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cpp_demangle::{DemangleOptions, Symbol};
-use monitor_model::clip;
+use monitor_model::{clip, plain_rust_name};
 
 pub(super) const NAMELESS_NAMESPACE: &str = "(anonymous namespace)";
 const LONGEST_NAME: usize = 2048;
@@ -31,7 +31,7 @@ pub(super) fn readable(symbol: &[u8]) -> String {
     let unversioned = symbol.split_once('@').map_or(&*symbol, |(name, _)| name);
     let name = without_suffix(unversioned.strip_prefix("__GI_").unwrap_or(unversioned));
     let demangled = match rustc_demangle::try_demangle(name) {
-        Ok(rust) => Some(format!("{rust:#}")),
+        Ok(rust) => Some(plain_rust_name(&format!("{rust:#}")).into_owned()),
         Err(_) => is_mangled(name.as_bytes()).then(|| demangle_cpp(name)).flatten(),
     };
     tidy(demangled.as_deref().unwrap_or(name))
@@ -104,7 +104,8 @@ mod tests {
             ("_ZN4shop3sumIiEET_S1_", "shop::sum<int>"),
             ("_ZN4shop4nameB5cxx11Ev", "shop::name"),
             ("_ZN6ranker4best17h0123456789abcdefE.llvm.42", "ranker::best"),
-            ("_ZN25_$LT$app..part..Wheel$GT$4spin17h0123456789abcdefE", "<app::part::Wheel>::spin"),
+            ("_ZN25_$LT$app..part..Wheel$GT$4spin17h0123456789abcdefE", "app::part::Wheel::spin"),
+            ("_RNvMCs1234_4shopNtB2_4Cart5total", "shop::Cart::total"),
             ("_RNvCs1234_6ranker4best.cold", "ranker::best"),
             ("_ZZNK4shop4Cart5totalEiENKUliE0_clEi", "shop::Cart::total::{lambda}"),
             (
