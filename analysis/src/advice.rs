@@ -84,6 +84,13 @@ const TRAPS: &[Trap] = &[
         calls: &["readFileSync(", "writeFileSync(", "appendFileSync(", "readdirSync(", "statSync("],
     },
     Trap {
+        trap: "waiting for a child process holds up the event loop",
+        fix: "use execFile or spawn, and go on when the child has ended",
+        only_on_event_loop: true,
+        callees: &["node:child_process:*Sync"],
+        calls: &["execSync(", "execFileSync(", "spawnSync("],
+    },
+    Trap {
         trap: "a large value is turned into or read from JSON again and again",
         fix: "keep the encoded form, encode only what is needed, or stream it",
         only_on_event_loop: false,
@@ -153,9 +160,11 @@ fn callee_matches(pattern: &str, name: &str, file: &str) -> bool {
 /// The trap that the culprit has fallen into, if it is a known one. `line` is the text of the culprit's line.
 pub fn advise(diagnosis: &Diagnosis, runtime: Option<&str>, line: Option<&str>) -> Option<Advice> {
     let culprit = diagnosis.hot_spots.first().filter(|_| diagnosis.finding.culprit.is_some())?;
-    if diagnosis.finding.symptom != Symptom::Cpu {
-        return None;
-    }
+    let fits_symptom = |trap: &&Trap| match diagnosis.finding.symptom {
+        Symptom::Cpu => true,
+        Symptom::Blocked => trap.only_on_event_loop,
+        _ => false,
+    };
     let is_javascript =
         |file: &String| [".js", ".mjs", ".cjs", ".ts"].iter().any(|extension| file.ends_with(extension));
     let on_event_loop =
@@ -173,7 +182,9 @@ pub fn advise(diagnosis: &Diagnosis, runtime: Option<&str>, line: Option<&str>) 
         .iter()
         .chain([&GARBAGE])
         .filter(|trap| on_event_loop || !trap.only_on_event_loop)
+        .filter(fits_symptom)
         .find(is_caught_in);
-    let trap = known.or((diagnosis.collector_share >= BUSY_COLLECTOR).then_some(&GARBAGE))?;
+    let trap =
+        known.or((diagnosis.collector_share >= BUSY_COLLECTOR).then_some(&GARBAGE).filter(fits_symptom))?;
     Some(Advice { trap: trap.trap.into(), fix: trap.fix.into() })
 }

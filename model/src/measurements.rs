@@ -112,6 +112,11 @@ pub enum Wait {
         /// The file.
         path: String,
     },
+    /// The other end of a pipe or a connection, which should be reading or answering.
+    Peer {
+        /// What that end has to give.
+        what: String,
+    },
     /// A disk or a network file system; it cannot be interrupted.
     Disk,
     /// A signal or a debugger stopped it.

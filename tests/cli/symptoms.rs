@@ -181,6 +181,25 @@ fn a_rust_deadlock_is_found_beside_a_thread_that_still_runs() {
 }
 
 #[test]
+fn one_thread_at_a_read_write_lock_is_enough() {
+    require!("gcc");
+    expect("pool-c", "./app upgrade", &["--attach"], "blocked", &["upgrade_to_writer"]);
+    let evidence =
+        expect("pool-c", "./app mixed", &["--attach"], "blocked", &["reload_settings", "size_queue"]);
+    assert!(
+        ["reload_settings", "size_queue", "a mutex held by"].iter().all(|part| evidence.contains(part)),
+        "{evidence}"
+    );
+}
+
+#[test]
+fn a_write_to_a_pipe_that_nobody_reads_is_blocked() {
+    require!("gcc");
+    let evidence = expect("pool-c", "./app pipe", &["--attach"], "blocked", &["log_to_nobody"]);
+    assert!(evidence.contains("room to write to pipe:"), "{evidence}");
+}
+
+#[test]
 fn a_python_deadlock_needs_no_flag() {
     require!("python3");
     expect("reports-py", "python3 worker.py deadlock", &[], "blocked", &["transfer", "reconcile"]);
@@ -298,6 +317,19 @@ fn a_deadlock_of_locks_that_name_no_owner_is_found_beside_a_thread_that_runs() {
 fn a_main_thread_in_atomics_wait_is_blocked() {
     require!("node");
     expect("shop-js", &format!("{NODE} traps.js waitForWorker"), &[], "blocked", &["waitForWorker"]);
+}
+
+#[test]
+fn an_event_loop_that_waits_for_one_child_after_another_is_blocked() {
+    require!("node");
+    let report = investigate("shop-js", &format!("{NODE} traps.js makeThumbnail"), &[]);
+    let finding = &report["finding"];
+    assert_eq!(
+        [&finding["symptom"], &finding["culprit"]["func"]],
+        ["blocked", "makeThumbnail"],
+        "{finding:#}"
+    );
+    assert!(finding["advice"]["trap"].to_string().contains("child process"), "{finding:#}");
 }
 
 #[test]

@@ -29,8 +29,8 @@ fn cpu(request: &Request<'_>) -> Result<Capture, Limitation> {
 fn page_faults(request: &Request<'_>) -> Result<Capture, Limitation> {
     let sampled = monitor_sampler::sample(request.process, Event::PageFaults, request.window)?;
     request.touched.add("sampled its page faults with perf events, without stopping it");
-    let note =
-        "the line is where new memory is first written, which is usually at or just after its allocation";
+    let note = "the line is where new memory is first written; if it frees what it writes, the leak is in code \
+                that gets that memory next";
     Ok(Capture { notes: vec![note.into()], ..capture(sampled) })
 }
 

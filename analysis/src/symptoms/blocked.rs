@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use monitor_model::{
-    Aspect, Code, Confidence, Frame, Measurements, Profile, Symptom, Task, ThreadState, Wait,
-};
+use monitor_model::{Aspect, Confidence, Frame, Measurements, Profile, Symptom, Task, ThreadState, Wait};
 
-use super::{Sign, growth};
+use super::{Sign, event_loop, growth};
 use crate::Case;
 use crate::blame::Ledger;
 
@@ -24,9 +22,8 @@ type Waiters = BTreeMap<u64, Waiter>;
 /// Whether the threads' stacks would show something that the measurements suspect.
 pub fn wants_stacks(measured: &Measurements) -> bool {
     // Most locks do not name an owner, and only a stack tells their waiters from a parked pool.
-    let on_futex = measured.threads.iter().filter(|thread| thread.still && thread.wait == Wait::Futex);
-    on_futex.count() > 1
-        || !waiters_in_kernel(measured).is_empty()
+    measured.threads.iter().any(|thread| thread.still && thread.wait == Wait::Futex)
+        || !waiters_in_kernel(measured, &Waiters::new()).is_empty()
         || nothing_can_wake_it(measured)
         || growth::threads_pile_up(measured).is_some()
 }
@@ -39,7 +36,12 @@ pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> 
         return Some(Sign { aspect: None, ..sign });
     }
     let dump = case.observation(Aspect::Stacks).and_then(|stacks| stacks.profile.as_ref());
-    let mut waiters = waiters_in_kernel(measured);
+    // Only a thread has a name; a goroutine's id could be any thread's.
+    let is_still_thread = |task: &Task| {
+        task.name.is_some() && threads.iter().any(|thread| u64::from(thread.id) == task.id && thread.still)
+    };
+    let locking = dump.map(|dump| waiters_by_stack(dump, case, is_still_thread)).unwrap_or_default();
+    let mut waiters = waiters_in_kernel(measured, &locking);
     for (id, waiter) in dump.iter().flat_map(|dump| waiters_in_dump(dump)) {
         // A thread that the kernel saw run is only contending. JVM threads wake to poll, but name a holder.
         let has_run = threads.iter().any(|thread| u64::from(thread.id) == id && !thread.still);
@@ -47,11 +49,7 @@ pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> 
             waiters.entry(id).or_insert(waiter);
         }
     }
-    // Only a thread has a name; a goroutine's id could be any thread's.
-    let is_still_thread = |task: &Task| {
-        task.name.is_some() && threads.iter().any(|thread| u64::from(thread.id) == task.id && thread.still)
-    };
-    waiters.extend(dump.iter().flat_map(|dump| waiters_by_stack(dump, case, is_still_thread)));
+    waiters.extend(locking);
     let all_wait_for_work = dump.is_some_and(|dump| dump.tasks.iter().all(|task| task.state == Task::PARKED));
     if waiters.is_empty() && nothing_can_wake_it(measured) && !all_wait_for_work {
         let on_futex = threads.iter().filter(|thread| thread.wait == Wait::Futex);
@@ -61,9 +59,7 @@ pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> 
             }),
         );
     }
-    describe(&waiters, dump, case)
-        .or_else(|| unresponsive(measured, case))
-        .or_else(|| held_in_script(measured, case))
+    describe(&waiters, dump, case).or_else(|| event_loop::examine(measured, case))
 }
 
 /// The stuck threads of a recorded dump.
@@ -75,29 +71,6 @@ pub(crate) fn from_dump(dump: &Profile, case: &Case<'_>) -> Option<Sign> {
 
 fn blocked(headline: String, confidence: Confidence) -> Sign {
     Sign::new(Symptom::Blocked, headline, confidence, Some(Aspect::Stacks))
-}
-
-fn unresponsive(measured: &Measurements, case: &Case<'_>) -> Option<Sign> {
-    let limitations = &case.observation(Aspect::Cpu)?.limitations;
-    let silence = limitations.iter().find(|limitation| limitation.code == Code::Unresponsive)?;
-    let mut sign = blocked("its main thread is stuck in a native call".into(), Confidence::Medium);
-    sign.evidence.push(silence.message.clone());
-    (measured.cores_busy()? < 0.05).then_some(Sign { aspect: None, ..sign })
-}
-
-/// A runtime that times its own stack counts a wait such as `Atomics.wait` as work, while the kernel sees none.
-fn held_in_script(measured: &Measurements, case: &Case<'_>) -> Option<Sign> {
-    let profile = case.observation(Aspect::Cpu)?.profile.as_ref()?;
-    let is_always_there = profile.total_weight() > 0.5 * profile.duration?.as_nanos() as f64;
-    (is_always_there && measured.threads.first()?.wait == Wait::Futex && measured.cores_busy()? < 0.2).then(
-        || Sign {
-            aspect: Some(Aspect::Cpu),
-            ..blocked(
-                "its main thread waits, with no timeout, for another to wake it".into(),
-                Confidence::Medium,
-            )
-        },
-    )
 }
 
 fn nothing_can_wake_it(measured: &Measurements) -> bool {
@@ -112,19 +85,24 @@ fn waiter(thread: &ThreadState, waits_for: &str, holder: Option<u32>) -> (u64, W
     (thread.id.into(), Waiter { name, waits_for: waits_for.into(), holder: holder.map(u64::from) })
 }
 
-fn waiters_in_kernel(measured: &Measurements) -> Waiters {
+/// `locking` are the threads whose stacks show that they are stuck.
+fn waiters_in_kernel(measured: &Measurements, locking: &Waiters) -> Waiters {
     let by_id: BTreeMap<u32, &ThreadState> =
         measured.threads.iter().map(|thread| (thread.id, thread)).collect();
     let still = || measured.threads.iter().filter(|thread| thread.still);
     let mut waiters: Waiters = still()
         .filter_map(|thread| match &thread.wait {
             Wait::Disk => Some(waiter(thread, "a disk or a network file system", None)),
+            Wait::Peer { what } => Some(waiter(thread, what, None)),
             Wait::FileLock { path } => {
                 Some(waiter(thread, &format!("another process's lock on {path}"), None))
             }
             Wait::Mutex { owner } => match by_id.get(owner).map(|holder| &holder.wait) {
                 None => {
                     Some(waiter(thread, &format!("a mutex whose owner, thread {owner}, has ended"), None))
+                }
+                Some(_) if locking.contains_key(&u64::from(*owner)) => {
+                    Some(waiter(thread, "a mutex", Some(*owner)))
                 }
                 // Idle workers take turns at a mutex while its holder waits for the next job.
                 Some(Wait::Event | Wait::Futex) if !nothing_can_wake_it(measured) => None,

@@ -76,9 +76,12 @@ impl WaitReader {
                 Wait::FileLock { path: path.to_string_lossy().into_owned() }
             }
             libc::SYS_read | libc::SYS_readv | libc::SYS_recvfrom | libc::SYS_recvmsg => in_call("a read"),
-            libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg => in_call("a write"),
+            libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg => {
+                let target = proc_path(self.pid, &format!("fd/{first}")).read_link().ok()?;
+                Wait::Peer { what: format!("room to write to {}", target.display()) }
+            }
             libc::SYS_nanosleep | libc::SYS_clock_nanosleep => in_call("a sleep"),
-            libc::SYS_connect => in_call("a connect"),
+            libc::SYS_connect => Wait::Peer { what: "an answer to a connect".into() },
             libc::SYS_wait4 | libc::SYS_waitid => in_call("a wait for a child"),
             _ => Wait::Event,
         })
