@@ -6,7 +6,7 @@ use monitor_analysis::{Live, symptoms_of};
 use monitor_host::{
     Meter, Process, ProcessLoad, ProcessSummary, Protection, descendants, list_processes, measure_loads,
 };
-use monitor_model::{HeapHabit, Reading, Symptom, Window};
+use monitor_model::{HeapHabit, Reading, Symptom, Wait, Window};
 
 use crate::Error;
 use crate::target::open_allowed;
@@ -75,9 +75,10 @@ fn is_unwell(mut meter: Meter) -> bool {
         _ => false,
     };
     let symptoms = symptoms_of(Live { measurements, heap: HeapHabit::Exact });
-    // A single thread that waits on a futex is how many idle helpers look.
-    let is_stuck =
-        measurements.threads.len() > 1 && symptoms.iter().any(|(symptom, ..)| *symptom == Symptom::Blocked);
+    // A single thread that waits on a futex or a file lock is how many idle helpers look.
+    let may_idle =
+        matches!(measurements.threads.as_slice(), [only] if !matches!(only.wait, Wait::Peer { .. }));
+    let is_stuck = !may_idle && symptoms.iter().any(|(symptom, ..)| *symptom == Symptom::Blocked);
     is_stuck || gained(|reading| reading.descriptors) || gained(|reading| reading.threads)
 }
 

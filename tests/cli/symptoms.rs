@@ -195,8 +195,10 @@ fn one_thread_at_a_read_write_lock_is_enough() {
 #[test]
 fn a_write_to_a_pipe_that_nobody_reads_is_blocked() {
     require!("gcc");
-    let evidence = expect("pool-c", "./app pipe", &["--attach"], "blocked", &["log_to_nobody"]);
-    assert!(evidence.contains("room to write to pipe:"), "{evidence}");
+    for in_a_thread_or_a_child in ["./app pipe", "./app unread"] {
+        let evidence = expect("pool-c", in_a_thread_or_a_child, &["--attach"], "blocked", &["log_to_nobody"]);
+        assert!(evidence.contains("room to write to pipe:"), "{evidence}");
+    }
 }
 
 #[test]
