@@ -6,12 +6,14 @@ mod bench;
 mod recordings;
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::bench::{Bench, Cost, judge, median};
+use crate::bench::{Bench, Cost, Target, judge, median};
 use crate::recordings::{FORMATS, service_stacks};
 
 const WINDOW: f64 = 3.0;
@@ -116,29 +118,32 @@ fn search(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// Samples monitor's own debug build for a minute, while that compares two very large profiles.
+/// Samples a build of monitor with full debug information for a minute, while that serves MCP calls without a pause.
 fn memory(bench: &Bench) -> Result<()> {
-    let binary = concat!(env!("CARGO_MANIFEST_DIR"), "/target/debug/monitor");
+    let binary = concat!(env!("CARGO_MANIFEST_DIR"), "/target/debug-info/debug/monitor");
     bench.cost(concat!(
         "cd '",
         env!("CARGO_MANIFEST_DIR"),
-        "' && cargo build -q --locked --target-dir target"
+        "' && cargo build -q --locked --target-dir target/debug-info",
+        " --config profile.dev.debug=true --config 'profile.dev.package.\"*\".debug=true'"
     ))?;
-    fs::write(bench.path("large"), recordings::folded(&service_stacks(1_500_000)))?;
-    let target = bench.start(&format!("echo ready; exec {binary} diff large large"))?;
-    let mut monitor = bench
-        .shell(&format!("exec $MONITOR investigate {} --duration 1m", target.0.id()))
-        .stdout(Stdio::null())
-        .spawn()?;
-    let mut peak = 0.0_f64;
+    let mut server = bench.shell(&format!("exec '{binary}' mcp serve"));
+    let mut target = Target(server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+    keep_calling(&mut target)?;
+    let mut monitor =
+        bench.shell(&format!("exec $MONITOR investigate {} --duration 1m >report", target.0.id())).spawn()?;
+    let (began, mut peak) = (Instant::now(), 0.0_f64);
     while monitor.try_wait()?.is_none() {
         let status = fs::read_to_string(format!("/proc/{}/status", monitor.id()))?;
         let anonymous = status
             .lines()
             .find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
         peak = peak.max(anonymous.unwrap_or(0.0));
-        std::thread::sleep(std::time::Duration::from_millis(5));
+        std::thread::sleep(Duration::from_millis(5));
     }
+    ensure!(began.elapsed().as_secs() >= 60, "the window ended early, so the memory means nothing");
+    let report = bench.json("cat report")?;
+    ensure!(report["finding"]["culprit"].is_object(), "no culprit, so the memory means nothing");
     let size = fs::metadata(binary).context("the debug build")?.len();
     judge(
         &format!("one minute on a binary of {} MB, peak anonymous MB, beside the limit", size / 1_000_000),
@@ -146,5 +151,24 @@ fn memory(bench: &Bench) -> Result<()> {
         150.0,
         1.0,
     );
+    Ok(())
+}
+
+/// Calls an MCP server's tools, each after the reply to the last, until the server ends.
+fn keep_calling(server: &mut Target) -> Result<()> {
+    let mut requests = server.0.stdin.take().context("no stdin")?;
+    let mut replies = BufReader::new(server.0.stdout.take().context("no stdout")?).lines();
+    let mut ask = move |method: &str, params: Value| -> Result<()> {
+        writeln!(requests, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))?;
+        Ok(replies.next().context("the server ended")?.map(drop)?)
+    };
+    let client = json!({"name": "bench", "version": "1"});
+    ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}))?;
+    std::thread::spawn(move || -> Result<()> {
+        loop {
+            ask("tools/list", json!({}))?;
+            ask("tools/call", json!({"name": "monitor_issues", "arguments": {}}))?;
+        }
+    });
     Ok(())
 }
