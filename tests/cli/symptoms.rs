@@ -298,6 +298,16 @@ fn a_slow_go_leak_of_small_values_is_found() {
 }
 
 #[test]
+fn no_other_profile_is_served_while_a_go_heap_is_counted() {
+    require!("go");
+    let sandbox = Sandbox::new();
+    let workload = sandbox.start("ledger-go", "./app slow alone");
+    let report = sandbox.investigate(&workload, &WINDOW);
+    let told = report.to_string();
+    assert!(told.contains("forced collections") && !told.contains("target_exited"), "{report:#}");
+}
+
+#[test]
 fn go_with_no_pprof_may_double_its_heap_for_garbage_and_says_what_it_could_not_see() {
     require!("go");
     let sandbox = Sandbox::new();

@@ -21,9 +21,9 @@ fn profile(request: &Request<'_>) -> Result<Capture, Limitation> {
     let mut limitations = Vec::new();
     let mut handover = endpoint.cpu_profile();
     for (taken, slice) in request.slices().enumerate() {
-        // pprof counts in whole seconds, but stops early, and still replies, when the client hangs up.
-        let asked =
-            endpoint.ask(&format!("profile?seconds={}", slice.length().as_secs_f64().ceil().max(1.0)));
+        // pprof counts in whole seconds, but stops early, and still replies, when the client hangs up. With a
+        // second to spare, it does not stop by itself in the middle of a count of the heap.
+        let asked = endpoint.ask(&format!("profile?seconds={}", slice.length().as_secs_f64().ceil() + 1.0));
         *handover = true;
         drop(handover);
         let recorded = asked.and_then(|mut pending| Ok((pending.read_until(&slice)?, pending)));

@@ -25,6 +25,7 @@ static IN_USE: Shared<(u32, Option<SocketAddr>), Pprof> = Shared::new();
 struct Pprof {
     listener: OnceLock<Result<OwnedListener, Limitation>>,
     is_profiling: Mutex<bool>,
+    turn: Mutex<()>,
 }
 
 pub(super) struct Endpoint {
@@ -47,7 +48,9 @@ impl Endpoint {
         Pending::send(&self.listener, &format!("/debug/pprof/{what}"), &Window::of(REPLY_TIME))
     }
 
+    /// One at a time: serving a profile takes over a megabyte, which a count of the heap beside it would include.
     pub(super) fn get(&self, what: &str) -> Result<Response, Limitation> {
+        let _turn = self.pprof.turn.lock().unwrap_or_else(PoisonError::into_inner);
         self.ask(what)?.finish(&Window::of(REPLY_TIME))
     }
 
