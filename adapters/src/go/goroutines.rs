@@ -17,8 +17,9 @@ const STUCK_FOR: Duration = Duration::from_secs(1);
 pub(super) fn growth(request: &Request<'_>) -> Result<Capture, Limitation> {
     let endpoint = Endpoint::find(request)?;
     request.touched.add(format!("counted its goroutines through pprof on port {}", endpoint.port()));
-    let (series, growth) =
+    let (mut series, growth) =
         endpoint.growth(request, "goroutine", (ProfileKind::Tasks, Unit::Count), || Ok(None))?;
+    request.confirm(&mut series, WORTH_A_DUMP, || Some(endpoint.profile("goroutine").ok()??.total_weight()));
     let is_affordable = series.last().is_some_and(|now| now.value <= MOST_TO_DUMP);
     let dump =
         (growth.total_weight() >= WORTH_A_DUMP && is_affordable).then(|| full_dump(&endpoint, request));

@@ -10,7 +10,7 @@ use super::call_sites::{Evaluated, evaluation};
 use super::refine::{Delivered, heap_profile};
 use super::v8::stop_optimising;
 use super::{ANSWER_TIME, Dialect, Scripts, Session, Thread};
-use crate::runtime::{Capture, Request};
+use crate::runtime::{Capture, NOTABLE_BYTES, Request};
 
 /// Small enough to see the wrappers of leaked buffers, whose bytes are outside the heap.
 const BYTES_PER_SAMPLE: u32 = 4096;
@@ -66,11 +66,12 @@ pub(super) fn profile_heap(
     {
         scripts.ask_runtime(&mut session);
     }
-    // Ending the session ends the sampling and the coverage.
-    drop(session);
     let profiles: Vec<Profile> = collections.iter().map(|trees| heap_profile(trees, &mut scripts)).collect();
     let (kept, in_flight) = separate(&profiles);
     series.iter_mut().zip(in_flight).for_each(|(point, bytes)| point.value -= bytes);
+    request.confirm(&mut series, NOTABLE_BYTES, || Some(collect_all(&mut session, &threads).ok()?.1));
+    // Ending the session ends the sampling and the coverage.
+    drop(session);
     Ok(Capture { series, limitations: scripts.limitation().into_iter().collect(), ..Capture::of(&kept) })
 }
 
