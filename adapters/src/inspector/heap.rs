@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use monitor_formats::v8::parse_heap;
 use monitor_model::{Limitation, Point, Profile, ProfileBuilder, ProfileKind, Unit, Window};
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::call_sites::{Evaluated, evaluation};
@@ -16,6 +17,8 @@ use crate::runtime::{Capture, NOTABLE_BYTES, Request};
 const BYTES_PER_SAMPLE: u32 = 4096;
 /// A live heap that falls by more than this has work in flight, behind which a leak could hide.
 const IN_FLIGHT_BYTES: f64 = 200_000.0;
+/// The time between two glances, over the pause between them.
+const SLOW_GLANCE: f64 = 1.25;
 const LIVE_BYTES: &str =
     "(({ heapUsed, external }) => heapUsed + external)((globalThis.Deno ?? process).memoryUsage())";
 
@@ -36,19 +39,27 @@ pub(super) fn profile_heap(
         let value = collect_all(&mut session, &threads)?.1;
         Ok::<_, Limitation>(Point { at_seconds: request.window.elapsed().as_secs_f64(), value })
     };
-    let glances = [glance(Duration::ZERO)?, glance(request.window.length() / 6)?];
-    if (-IN_FLIGHT_BYTES..=0.0).contains(&(glances[1].value - glances[0].value)) {
-        return Ok(Capture { series: glances.into(), ..Capture::default() });
+    let pause = request.window.length() / 6;
+    let (first, mut second) = (glance(Duration::ZERO)?, glance(pause)?);
+    let is_still = |later: Point| (-IN_FLIGHT_BYTES..=0.0).contains(&(later.value - first.value));
+    // A runtime that is slow to answer may have spent the pause on monitor's other commands, and not on the program.
+    if is_still(second) && second.at_seconds - first.at_seconds > SLOW_GLANCE * pause.as_secs_f64() {
+        second = glance(pause)?;
+    }
+    if is_still(second) {
+        return Ok(Capture { series: vec![first, second], ..Capture::default() });
     }
     for thread in &threads {
         // The heap profiler cannot see inlined functions: in warm code it would blame the timer that calls them.
         // Running unoptimised costs the target, which is why a heap that did not grow was let off above.
         stop_optimising(&mut session, thread, request)?;
         session.send(thread, "HeapProfiler.stopSampling", json!({}))?;
-        start_sampling(&mut session, thread)?;
+        let started = start_sampling(&mut session, thread)?;
+        // The pause below counts from the reply. A worker that has ended gives none.
+        let _ = session.wait::<IgnoredAny>(thread, started, &request.window.dependant(ANSWER_TIME));
     }
     // What is in flight at a collection has to have been sampled, to be told from what is kept.
-    request.window.wait(request.window.length() / 8);
+    request.window.dependant(request.window.length() / 8).wait(Duration::MAX);
     let mut collections = Vec::new();
     let mut series = request.series(|| {
         let (profiles, live_bytes) = collect_all(&mut session, &threads)?;

@@ -14,8 +14,8 @@ const RECOUNT_GAP: Duration = Duration::from_millis(200);
 const FALL_SHARE: f64 = 1.0 / 3.0;
 
 impl Request<'_> {
-    /// Counts something six times across the window. Three counts are enough once the window is over, unless each
-    /// was higher than the last: so few do that by chance when work is in flight.
+    /// Counts something six times across the window. Three counts are enough once the window is over, unless the
+    /// last is the highest: so few cannot tell a leak from work in flight.
     pub(crate) fn series(
         &self,
         mut count: impl FnMut() -> Result<f64, Limitation>,
@@ -28,7 +28,9 @@ impl Request<'_> {
                 Err(_) if taken >= 3 => break,
                 Err(limitation) => return Err(limitation),
             }
-            let keeps_rising = points.is_sorted_by(|before, after| before.value < after.value);
+            let keeps_rising = points
+                .split_last()
+                .is_some_and(|(last, earlier)| earlier.iter().all(|point| point.value < last.value));
             let has_enough = taken >= 2 && !self.window.is_open() && !keeps_rising;
             if taken == GAPS || has_enough || self.window.cut_by().is_some() {
                 break;
