@@ -17,11 +17,15 @@ pub(crate) struct Trend {
     pace: f64,
     /// Whether every part of it grew.
     never_pauses: bool,
+    /// Whether it grew from each point to the next, more often than chance does.
+    always_climbs: bool,
 }
 
 /// A warm-up or a cache that is filling falls below this pace; a leak does not.
 const STEADY_PACE: f64 = 0.7;
 const STEADY_FIT: f64 = 0.85;
+/// Growth that speeds up, as a program's does when a profiler lets go of it, fits a line less well.
+const QUICKENING_FIT: f64 = 0.75;
 
 impl Trend {
     /// `None` for fewer than three points, which cannot show a shape.
@@ -39,6 +43,8 @@ impl Trend {
             fit,
             pace: rates[parts - 1] / rates[0],
             never_pauses: rates.iter().all(|part| *part > rate / 4.0 && *part > 0.0),
+            always_climbs: points.len() >= 6
+                && points.windows(2).all(|pair| regress(pair).0 > rate.max(0.0) / 20.0),
         })
     }
 
@@ -47,9 +53,10 @@ impl Trend {
         self.rate * self.seconds
     }
 
-    /// Whether it grows along a line, without a pause and without slowing.
+    /// Whether it grows along a line or ever faster, without a pause and without slowing.
     pub(crate) fn is_steady(&self) -> bool {
-        self.fit >= STEADY_FIT && self.never_pauses && self.pace >= STEADY_PACE
+        let quickens = self.always_climbs && self.pace >= 1.0 && self.fit >= QUICKENING_FIT;
+        quickens || (self.fit >= STEADY_FIT && self.never_pauses && self.pace >= STEADY_PACE)
     }
 
     /// The time until `limit`, at this rate.
@@ -92,6 +99,20 @@ mod tests {
         assert!(is_steady(|t| 5.0 * t));
         assert!(is_steady(|t| (t * 4.0).floor()));
         assert!(is_steady(|t| t * t + t));
+    }
+
+    #[test]
+    fn a_few_counts_that_speed_up_are_steady_and_a_late_step_is_not() {
+        let counted = |values: [f64; 6]| {
+            let points: Vec<_> = (0u8..)
+                .zip(values)
+                .map(|(second, value)| Point { at_seconds: second.into(), value })
+                .collect();
+            Trend::of(&points).unwrap().is_steady()
+        };
+        assert!(counted([98.2, 104.1, 106.7, 117.5, 154.4, 189.7]));
+        assert!(counted([72.0, 73.1, 74.6, 83.9, 92.8, 100.6]));
+        assert!(!counted([10.0, 10.01, 10.02, 20.0, 20.01, 20.02]));
     }
 
     #[test]

@@ -49,7 +49,12 @@ fn a_node_leak_of_buffers_is_found_by_attaching() {
 fn a_leak_that_makes_the_collector_spin_is_a_leak() {
     require!("node");
     let command = format!("{NODE} --max-semi-space-size=1 memory.js crowded");
-    let evidence = expect("shop-js", &command, &[], "memory", &["indexOrders"]);
+    let sandbox = Sandbox::new();
+    let workload = sandbox.start("shop-js", &command);
+    // Its work in flight is as large as what it leaks in a second.
+    let report = sandbox.investigate(&workload, &["--duration", "10s"]);
+    assert_blamed_within(&workload.folder, 1, &report, "memory", &["indexOrders"]);
+    let evidence = report["finding"]["evidence"].to_string();
     assert!(evidence.contains("also cpu"), "{evidence}");
 }
 
