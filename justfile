@@ -30,9 +30,29 @@ check-macos:
 check-aarch64:
     scripts/check-platforms aarch64
 
+# One CPU fault and one wait on every version of every runtime
+matrix:
+    VERSIONS=all scripts/test --workspace --test cli versions:: -- --nocapture
+
 # Measure monitor beside its peers, on a quiet machine
 bench *names:
     scripts/bench {{ names }}
+
+# Count right and wrong answers on sick and healthy programs
+accuracy *arguments:
+    scripts/measure accuracy {{ arguments }}
+
+# Compare the readers of Node, Ruby and PHP with those runtimes' own profilers
+agreement:
+    scripts/measure agreement
+
+# Compare the shares of waits with what programs time themselves
+shares:
+    scripts/measure shares
+
+# Measure what profiling costs a target, on a quiet machine
+overhead *arguments:
+    scripts/measure overhead {{ arguments }}
 
 # Fuzz one parser, or all, for some seconds each
 fuzz target="all" seconds="60":

@@ -9,8 +9,9 @@ use clap::{Args, Parser, Subcommand};
 use monitor_engine::Engine;
 
 use crate::commands::{
-    alerts, analyze, answer_ssh, config, diff, doctor, feed, incidents, investigate, issues, kill, manual,
-    mcp, network, processes, profile, replay, report, snapshot, stash, sync, watch,
+    alerts, analyze, answer_ssh, close_inspector, config, diff, doctor, end_session, feed, incidents,
+    investigate, issues, kill, manual, mcp, network, processes, profile, replay, report, restore_rate,
+    snapshot, stash, sync, watch,
 };
 
 /// One command from a sick process to the guilty line, with proof.
@@ -39,6 +40,9 @@ pub(crate) struct Global {
     /// Run on this server of the settings, over SSH
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) server: Option<String>,
+    /// Log to stderr what was wanted, started and decided, and why
+    #[arg(short, long, global = true)]
+    verbose: bool,
     /// Do not read temperature sensors
     #[arg(long, global = true)]
     pub(crate) no_temperature_source: bool,
@@ -84,6 +88,12 @@ enum Command {
     Man(manual::Man),
     #[command(name = monitor_engine::FAR_SIDE_COMMAND, hide = true)]
     AnswerSsh(answer_ssh::Command),
+    #[command(name = monitor_engine::CLOSE_INSPECTOR_COMMAND, hide = true)]
+    CloseInspector(close_inspector::Command),
+    #[command(name = monitor_engine::END_SESSION_COMMAND, hide = true)]
+    EndSession(end_session::Command),
+    #[command(name = monitor_engine::RESTORE_RATE_COMMAND, hide = true)]
+    RestoreRate(restore_rate::Command),
 }
 
 impl Command {
@@ -108,6 +118,9 @@ impl Command {
 impl Cli {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let global = &self.global;
+        if global.verbose {
+            crate::output::log_to_stderr();
+        }
         if global.server.is_some()
             && !self.command.can_run_on_a_server()
             && global.engine()?.server().is_some()
@@ -142,6 +155,9 @@ impl Cli {
             Command::Completions(command) => command.run(),
             Command::Man(command) => command.run(),
             Command::AnswerSsh(command) => command.run(global),
+            Command::CloseInspector(command) => Ok(command.run()),
+            Command::EndSession(command) => command.run(),
+            Command::RestoreRate(command) => command.run(),
         }
     }
 }

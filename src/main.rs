@@ -12,9 +12,6 @@ use clap::{CommandFactory, Parser};
 
 use crate::cli::Cli;
 
-/// A CI gate such as `--fail-on` or `--fail-above` tripped.
-const GATE_FAILED: u8 = 3;
-
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use monitor_model::printable;
+use monitor_model::{mask, printable};
 use monitor_report::terminal::Terminal;
 use serde::Serialize;
 
@@ -69,7 +69,16 @@ pub(crate) fn view_or_piped_json(
 
 /// One line on stderr.
 pub(crate) fn warn(message: &str) {
-    let _ = writeln!(io::stderr(), "{}", printable(message));
+    let _ = writeln!(io::stderr(), "{}", printable(&mask(message)));
+}
+
+/// The end of a run with a CI gate, which has failed if there are `reasons`.
+pub(crate) fn gate(reasons: &[String]) -> ExitCode {
+    const FAILED: u8 = 3;
+    for (index, reason) in reasons.iter().enumerate() {
+        warn(&format!("{}{reason}", if index == 0 { "Gate failed: " } else { "  " }));
+    }
+    if reasons.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(FAILED) }
 }
 
 /// Writes a file that only its owner can read, since reports hold source code. A plain file is replaced whole, so
@@ -100,4 +109,12 @@ pub(crate) fn file_or_stdout(path: Option<&Path>, content: &[u8]) -> Result<Exit
         }
         None => bytes(content),
     }
+}
+
+/// Only monitor's own events: a library's may hold an address or a query.
+pub(crate) fn log_to_stderr() {
+    use tracing_subscriber::prelude::*;
+    use tracing_subscriber::{filter, fmt, registry};
+    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false).with_timer(fmt::time::uptime());
+    registry().with(lines).with(filter::Targets::new().with_target("monitor", tracing::Level::DEBUG)).init();
 }

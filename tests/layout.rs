@@ -31,7 +31,7 @@ fn packages(manifest: &Path) -> Vec<Value> {
 #[test]
 fn each_crate_uses_only_those_that_it_may() {
     let table = table();
-    let is_shipped = |package: &&Value| package["name"] != "monitor-test-servers";
+    let is_shipped = |package: &&Value| package["name"] != "monitor-test-support";
     for package in packages("Cargo.toml".as_ref()).iter().filter(is_shipped) {
         let folder = package["name"].as_str().unwrap().strip_prefix("monitor-").unwrap_or("src");
         let (_, allowed) = table

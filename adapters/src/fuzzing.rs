@@ -2,18 +2,18 @@
 
 use std::hint::black_box;
 
-pub use crate::inspector::fuzzing::{inspector_messages, live_stacks};
+pub use crate::runtimes::inspector::fuzzing::{inspector_messages, live_stacks};
 
 /// A reply to an HTTP request.
 pub fn http_reply(bytes: &[u8]) {
     for is_closed in [false, true] {
-        let _ = black_box(crate::http::Response::parse(&mut bytes.to_vec(), is_closed));
+        let _ = black_box(crate::runtimes::http::Response::parse(&mut bytes.to_vec(), is_closed));
     }
 }
 
 /// Two class histograms of a JVM, with a NUL between them.
 pub fn class_histograms(bytes: &[u8]) {
-    use crate::jvm::heap::Histogram;
+    use crate::runtimes::jvm::heap::Histogram;
     let text = String::from_utf8_lossy(bytes);
     let Some((first, last)) = text.split_once('\0') else { return };
     if let (Ok(first), Ok(last)) = (Histogram::parse(first), Histogram::parse(last)) {
@@ -24,10 +24,23 @@ pub fn class_histograms(bytes: &[u8]) {
 /// A line of text from a target: a command line, a name in a perf map, or the line at which a thread waits.
 pub fn target_text(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    black_box(crate::jvm::options::split(crate::jvm::options::words(&text)));
-    black_box(crate::python::entry::program(&text.split(' ').map(Into::into).collect::<Vec<_>>()));
-    black_box(crate::python::waits::at_line(&text, false));
+    black_box(crate::runtimes::jvm::options::split(crate::runtimes::jvm::options::words(&text)));
+    black_box(crate::runtimes::python::entry::program(&text.split(' ').map(Into::into).collect::<Vec<_>>()));
+    black_box(crate::runtimes::python::locks::taken_at(&text, false));
     let generated =
         monitor_model::Frame { module: Some("[jit]".into()), ..monitor_model::Frame::named(&*text) };
-    black_box(crate::native::jit_names::split(&generated));
+    black_box(crate::runtimes::native::jit_names::split(&generated));
+}
+
+/// Damage to the image of a runtime's memory, which `scripts/fuzz` has recorded in the folder `MONITOR_IMAGES`.
+pub fn damaged_memory(runtime: &str, damage: &[u8]) {
+    static IMAGE: std::sync::OnceLock<crate::runtimes::reading::recorded::Recording> =
+        std::sync::OnceLock::new();
+    let read = || {
+        let folder = std::path::PathBuf::from(std::env::var_os("MONITOR_IMAGES")?);
+        serde_json::from_slice(&std::fs::read(folder.join(runtime)).ok()?).ok()
+    };
+    black_box(
+        IMAGE.get_or_init(|| read().expect("run it through scripts/fuzz")).frames_after(runtime, damage),
+    );
 }

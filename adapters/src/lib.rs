@@ -1,4 +1,4 @@
-//! A folder per outside system. An adapter returns what it found, or a
+//! A folder per runtime in `runtimes`, and per outside program in `tools`. An adapter returns what it found, or a
 //! [`Limitation`](monitor_model::Limitation) that says why it could not and what would help.
 //!
 //! ```
@@ -13,38 +13,15 @@
 //! assert_eq!(found.unwrap_err().code, Code::CompanionMissing);
 //! ```
 
-pub mod codemap;
-pub mod companions;
-pub mod fcheap;
+mod addresses;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-pub mod profilers;
-pub mod recorder;
-pub mod ssh;
-pub mod vecgrep;
+mod runtimes;
+mod tools;
 
-mod bun;
-mod deno;
-mod go;
-mod http;
-mod inspector;
-mod jvm;
-mod native;
-mod node;
-mod python;
-mod runtime;
-mod tool;
-
-pub use runtime::{EntryPoint, Observed, Request, Runtime, Touched};
-pub use tool::Environment;
-
-/// The first that recognises a process is its runtime. The last recognises all.
-static RUNTIMES: &[&Runtime] = &[
-    &node::RUNTIME,
-    &deno::RUNTIME,
-    &bun::RUNTIME,
-    &jvm::RUNTIME,
-    &python::RUNTIME,
-    &go::RUNTIME,
-    &native::RUNTIME,
-];
+pub use addresses::name_addresses;
+pub use runtimes::{
+    CLOSE_INSPECTOR_COMMAND, END_SESSION_COMMAND, RESTORE_RATE_COMMAND, end_session, restore_rate,
+};
+pub use runtimes::{EntryPoint, Permit, Probes, Request, Runtime, Touched, close_inspector, profilers};
+pub use tools::{Environment, codemap, companions, fcheap, recorder, ssh, vecgrep};

@@ -2,7 +2,7 @@
 
 use monitor_model::{Advice, Symptom};
 
-use crate::Diagnosis;
+use crate::Assessment;
 
 /// The runtimes in which one slow call holds up every request.
 const EVENT_LOOPS: &[&str] = &["node", "deno", "bun"];
@@ -136,6 +136,49 @@ const GARBAGE: Trap = Trap {
     calls: &[],
 };
 
+/// A trap that shows in how work waits, and in no function's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WaitTrap {
+    BlockingOnLoop,
+    WaitUnderLock,
+    PoolOnItself,
+    NotGivenBack,
+    NoTimeout,
+    ManyRoundTrips,
+}
+
+impl WaitTrap {
+    fn advice(self) -> Advice {
+        let (trap, fix) = match self {
+            Self::BlockingOnLoop => (
+                "a blocking call holds up the event loop, and every other request with it",
+                "use the asynchronous form, or run the call on a thread",
+            ),
+            Self::WaitUnderLock => (
+                "a lock is held across I/O or a sleep, so requests go one at a time",
+                "make the call outside the lock, and take the lock only to keep its result",
+            ),
+            Self::PoolOnItself => (
+                "the jobs of a pool wait for other jobs of the same pool",
+                "run the inner job in place or on another pool, or chain it without waiting",
+            ),
+            Self::NotGivenBack => (
+                "connections are taken from a pool and not given back",
+                "give each back on every path, early returns and errors too, and let the wait for one time out",
+            ),
+            Self::NoTimeout => (
+                "a call waits on and on for an answer, so it has no timeout or a very long one",
+                "give it a timeout, so that one hung peer cannot take every worker",
+            ),
+            Self::ManyRoundTrips => (
+                "each request makes many small calls, one after another (N+1)",
+                "fetch them in one call, with a join, a prefetch or a batch",
+            ),
+        };
+        Advice { trap: trap.into(), fix: fix.into() }
+    }
+}
+
 fn name_matches(pattern: &str, name: &str) -> bool {
     match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
         (Some(end), _) => name.ends_with(end),
@@ -158,9 +201,12 @@ fn callee_matches(pattern: &str, name: &str, file: &str) -> bool {
 }
 
 /// The trap that the culprit has fallen into, if it is a known one. `line` is the text of the culprit's line.
-pub fn advise(diagnosis: &Diagnosis, runtime: Option<&str>, line: Option<&str>) -> Option<Advice> {
-    let culprit = diagnosis.hot_spots.first().filter(|_| diagnosis.finding.culprit.is_some())?;
-    let fits_symptom = |trap: &&Trap| match diagnosis.finding.symptom {
+pub fn advise(assessment: &Assessment, runtime: Option<&str>, line: Option<&str>) -> Option<Advice> {
+    if let Some(trap) = assessment.wait_trap {
+        return Some(trap.advice());
+    }
+    let culprit = assessment.hot_spots.first().filter(|_| assessment.finding.culprit.is_some())?;
+    let fits_symptom = |trap: &&Trap| match assessment.finding.symptom {
         Symptom::Cpu => true,
         Symptom::Blocked => trap.only_on_event_loop,
         _ => false,
@@ -185,6 +231,6 @@ pub fn advise(diagnosis: &Diagnosis, runtime: Option<&str>, line: Option<&str>) 
         .filter(fits_symptom)
         .find(is_caught_in);
     let trap =
-        known.or((diagnosis.collector_share >= BUSY_COLLECTOR).then_some(&GARBAGE).filter(fits_symptom))?;
+        known.or((assessment.collector_share >= BUSY_COLLECTOR).then_some(&GARBAGE).filter(fits_symptom))?;
     Some(Advice { trap: trap.trap.into(), fix: trap.fix.into() })
 }

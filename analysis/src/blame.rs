@@ -69,7 +69,7 @@ pub(crate) fn display_name(frame: &Frame) -> String {
 }
 
 /// The same, with type arguments left out where they would crowd out the function.
-fn short_name(frame: &Frame) -> String {
+pub(crate) fn short_name(frame: &Frame) -> String {
     let name = display_name(frame);
     if name.len() <= LONG_NAME || name.contains("operator") || name.contains("->") {
         return name;
@@ -104,6 +104,14 @@ pub(crate) fn function_numbers(profile: &Profile) -> Vec<u32> {
     profile.frames().iter().map(|frame| keys.partition_point(|other| *other < key(frame)) as u32).collect()
 }
 
+/// A callback with no name, on the very line that is running it, goes by the function that it is written in.
+fn is_part_of(frame: &Frame, caller: &Frame) -> bool {
+    let is_nameless = &*frame.function == Frame::ANONYMOUS || frame.function.ends_with("{closure}");
+    is_nameless
+        && frame.line.is_some()
+        && (&frame.file, frame.line, frame.declared_line) == (&caller.file, caller.line, caller.line)
+}
+
 /// Who pays for the stacks that end at one node.
 #[derive(Clone, Copy)]
 struct Charge {
@@ -134,6 +142,14 @@ impl<'a> Ledger<'a> {
                     let callee = above.callee.filter(|callee| named[callee.index()]).or(Some(node.frame));
                     Charge { callee, ..above }
                 }
+                Some(above)
+                    if is_part_of(
+                        profile.frame(node.frame),
+                        profile.frame(profile.nodes()[above.payer as usize].frame),
+                    ) =>
+                {
+                    above
+                }
                 _ => Charge { payer: index, origin, callee: None },
             });
         }
@@ -142,6 +158,25 @@ impl<'a> Ledger<'a> {
 
     fn frame_at(&self, node: u32) -> FrameId {
         self.profile.nodes()[node as usize].frame
+    }
+
+    pub(crate) fn origin(&self, frame: FrameId) -> Origin {
+        self.origins[frame.index()]
+    }
+
+    /// The stacks whose cost goes to the user's function of a suspect, with their weights.
+    pub(crate) fn stacks_charged_to(&self, suspect: &Suspect) -> Vec<(monitor_model::NodeId, f64)> {
+        let mut is_its: HashMap<FrameId, bool> = HashMap::default();
+        let stacks = self.profile.stacks().filter(|(stack, _)| {
+            let payer = stack.index().map(|index| self.frame_at(self.charges[index].payer));
+            payer.is_some_and(|payer| {
+                *is_its.entry(payer).or_insert_with(|| {
+                    let step = self.step(payer);
+                    step.own && (&step.func, &step.file) == (&suspect.func, &suspect.file)
+                })
+            })
+        });
+        stacks.collect()
     }
 
     /// The frame that a stack is charged to, unless it holds only the runtime.

@@ -8,8 +8,8 @@ mod sentences;
 use std::fmt;
 
 use monitor_model::{
-    CodeMap, ComparedProfile, Comparison, FunctionChange, Measure, Movement, Outcome, Profile, ProfileKind,
-    Unit, percent,
+    CodeMap, ComparedProfile, Comparison, Extent, FunctionChange, Measure, Movement, Outcome, Profile,
+    ProfileKind, Unit, percent,
 };
 
 use crate::origin::{Origin, origins};
@@ -26,6 +26,18 @@ pub struct Side<'a> {
     /// Which code is the user's.
     pub code: &'a CodeMap,
 }
+
+/// What two profiles have in common, which decides what is compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum By {
+    /// Both did the same job, so their totals compare.
+    Total,
+    /// Both watched a program under the same load, so their costs per second compare.
+    Rate,
+}
+
+/// Within this factor, two durations are too alike for the choice of [`By`] to matter.
+const ABOUT_EQUAL: f64 = 1.05;
 
 /// Why two profiles cannot be compared.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,12 +61,37 @@ pub fn own_frames(profile: &Profile, code: &CodeMap) -> Vec<bool> {
     origins(profile, code).into_iter().map(|origin| origin == Origin::Own).collect()
 }
 
-/// The functions whose cost moved by more than noise.
-pub fn compare(before: Side<'_>, after: Side<'_>) -> Result<Comparison, DifferentKinds> {
+/// The functions whose cost moved by more than noise. Without `by`, it is by rate and also by total, unless the
+/// profiles settle the matter.
+pub fn compare(before: Side<'_>, after: Side<'_>, by: Option<By>) -> Result<Comparison, DifferentKinds> {
     let sides = [before, after];
     if before.profile.kind != after.profile.kind {
         return Err(DifferentKinds { sides: sides.map(|side| (side.label.into(), side.profile.kind)) });
     }
+    let by = by.or_else(|| settled([before.profile, after.profile]));
+    let mut comparison = compare_by(sides, by.unwrap_or(By::Rate));
+    let by_total = by.is_none().then(|| compare_by(sides, By::Total));
+    if let Some(by_total) = by_total.filter(|by_total| by_total.measure == Measure::Total) {
+        comparison.notes.insert(0, sentences::unsettled(&by_total));
+        comparison.by_total = Some(by_total.into());
+    }
+    Ok(comparison)
+}
+
+fn settled(profiles: [&Profile; 2]) -> Option<By> {
+    let are_alike = |[one, other]: [f64; 2]| one.max(other) <= ABOUT_EQUAL * one.min(other);
+    match (profiles.map(|profile| profile.extent), profiles.map(|profile| profile.duration)) {
+        ([Some(Extent::Run { .. }), Some(Extent::Run { .. })], _) => Some(By::Total),
+        ([Some(Extent::Window), Some(Extent::Window)], _) => Some(By::Rate),
+        _ if profiles.iter().any(|profile| profile.is_empty()) => Some(By::Rate),
+        (_, [Some(one), Some(other)]) => {
+            are_alike([one, other].map(|ran| ran.as_secs_f64())).then_some(By::Rate)
+        }
+        _ => are_alike(profiles.map(Profile::total_weight)).then_some(By::Rate),
+    }
+}
+
+fn compare_by(sides @ [before, after]: [Side<'_>; 2], by: By) -> Comparison {
     let (kind, unit) =
         (before.profile.kind, if before.profile.is_empty() { after } else { before }.profile.unit);
     let seconds =
@@ -62,8 +99,9 @@ pub fn compare(before: Side<'_>, after: Side<'_>) -> Result<Comparison, Differen
     let is_snapshot = kind == ProfileKind::Tasks || (kind, unit) == (ProfileKind::Heap, Unit::Bytes);
     let measure = match seconds {
         _ if after.profile.unit != unit && !after.profile.is_empty() => Measure::Share,
-        [Some(_), Some(_)] => Measure::PerSecond,
         [None, None] if is_snapshot => Measure::Amount,
+        _ if by == By::Total => Measure::Total,
+        [Some(_), Some(_)] => Measure::PerSecond,
         _ => Measure::Share,
     };
     let costs = Costs::of(sides, measure);
@@ -103,10 +141,11 @@ pub fn compare(before: Side<'_>, after: Side<'_>) -> Result<Comparison, Differen
         unchanged: costs.functions.len() - changes.len(),
         changes,
         notes: Vec::new(),
+        by_total: None,
     };
     comparison.summary = sentences::summary(&comparison);
     comparison.notes = sentences::notes(&comparison, noise.whole_is_steady);
-    Ok(comparison)
+    comparison
 }
 
 fn is_rise(movement: Movement) -> bool {

@@ -5,8 +5,15 @@ use monitor_model::Frame;
 /// Folders that hold other people's packages.
 const DEPENDENCY_FOLDERS: &str = "node_modules site-packages dist-packages vendor third_party thirdparty \
     3rdparty deps _deps bower_components gems .yarn .pnpm .m2 .gradle .conan .conan2 vcpkg_installed";
-const DEPENDENCY_PARTS: &[&str] =
-    &["/pkg/mod/", "/registry/src/", "/git/checkouts/", "/rust/deps/", "/cargo/registry/"];
+const DEPENDENCY_PARTS: &[&str] = &[
+    "/pkg/mod/",
+    "/registry/src/",
+    "/git/checkouts/",
+    "/rust/deps/",
+    "/cargo/registry/",
+    "/vendor_ruby/",
+    "/usr/share/php/",
+];
 const DEPENDENCY_STARTS: &[&str] =
     &["https://deno.land/", "https://jsr.io/", "https://esm.sh/", "npm:", "jsr:"];
 
@@ -24,6 +31,7 @@ const RUNTIME_STARTS: &[&str] = &[
     "<built-in>",
     "<artificial>",
     "<string>",
+    "<internal:",
     "<__array_function__",
     "/rustc/",
     "/usr/include/",
@@ -31,7 +39,6 @@ const RUNTIME_STARTS: &[&str] = &[
     "/usr/lib/go",
     "/usr/local/go/",
     "/usr/lib/llvm",
-    "/usr/lib/ruby/",
     "$GOROOT/",
     "_cgo_",
     "library/core/",
@@ -45,6 +52,7 @@ const RUNTIME_PARTS: &[&str] = &[
     "/lib/python3",
     "/lib64/python3",
     "/lib/pypy",
+    "/lib/ruby/",
     "/rustlib/src/",
     "/include/c++/",
     "/sysdeps/",
@@ -85,6 +93,8 @@ const LIBRARY_NAME_STARTS: &[&str] = &[
     "sun/",
     "kotlin/",
     "scala/",
+    "System.",
+    "Microsoft.",
     "v8::",
     "node::",
     "Builtins_",
@@ -127,8 +137,21 @@ const RUNTIME_MODULES: &[&str] = &[
     "libdispatch",
     "libobjc",
     "libjvm",
+    "libjli.",
+    "libjava.",
+    "libnio.",
+    "libnet.so",
     "libpython",
     "libnode",
+    "libruby",
+    "libphp",
+    "libperl",
+    "liblua",
+    "libpypy",
+    "libR.so",
+    "libcoreclr",
+    "libclrjit",
+    "libSystem.",
     "libuv.",
     "libv8",
     "libffi",
@@ -144,7 +167,9 @@ const RUNTIME_MODULES: &[&str] = &[
 const WAITING: &str = "__psynch_cvwait __psynch_mutexwait __ulock_wait __ulock_wait2 __semwait_signal \
     __workq_kernreturn __select __sigwait __sigsuspend __wait4 __accept __recvfrom __recvmsg mach_msg_trap \
     mach_msg2_trap semaphore_wait_trap semaphore_timedwait_trap kevent kevent64 kevent_id poll select \
-    epoll_wait epoll_pwait start_wqthread (idle)";
+    epoll_wait epoll_pwait start_wqthread (idle) time.sleep select.select select.epoll.poll select.poll.poll \
+    _thread.lock.acquire _socket.socket.recv _socket.socket.recv_into _socket.socket._accept _socket.socket.connect \
+    _ssl._SSLSocket.read";
 
 const COLLECTOR: &[&str] = &[
     "(garbage collector)",

@@ -38,8 +38,10 @@ fn by_path(path: &str) -> Option<Origin> {
 
 fn by_name_or_module(frame: &Frame, path: &str) -> Option<Origin> {
     let is_jvm = [".java", ".kt", ".scala"].iter().any(|extension| path.ends_with(extension));
+    // Pyroscope keeps only a Rust file's name.
+    let is_bare = path.ends_with(".rs") && !path.contains('/');
     if libraries::is_go_standard(&frame.function, path)
-        || (is_jvm && libraries::is_standard_name(&frame.function))
+        || ((is_jvm || is_bare) && libraries::is_standard_name(&frame.function))
     {
         return Some(Origin::Runtime);
     }
@@ -61,6 +63,11 @@ pub(crate) fn origins(profile: &Profile, code: &CodeMap) -> Vec<Origin> {
             let from_path =
                 *by_paths.entry(file).or_insert_with(|| by_path(placed.map_or(file, String::as_str)));
             match placed {
+                // Its launcher is generated.
+                _ if code.own_package.is_some() => {
+                    let is_own = code.own_package.iter().any(|start| file.starts_with(start));
+                    Some(if is_own { Origin::Own } else { from_path.unwrap_or(Origin::Dependency) })
+                }
                 // Go itself may have been unpacked under the root.
                 Some(_) if file.contains("/src/") && libraries::is_go_standard(&frame.function, file) => {
                     Some(Origin::Runtime)

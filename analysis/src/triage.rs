@@ -1,10 +1,9 @@
 //! What readings alone say of a process, by the rules of an investigation and without its profiles.
 
-use monitor_model::{CodeMap, Confidence, Measurements, Point, Symptom, Wait};
+use monitor_model::{Measurements, Point, Symptom, Track};
 
-use crate::symptoms::{Sign, examine};
-use crate::trend::Trend;
-use crate::{Case, Live};
+use crate::growth::Trend;
+use crate::symptoms::{Examination, Fault, examine, memory};
 
 const SAWTOOTH_TURNS: usize = 4;
 const SWING_SHARE: f64 = 0.03;
@@ -14,72 +13,29 @@ const TREND_FIT: f64 = 0.5;
 const CPU_PARTS: usize = 6;
 const CPU_RISE_PERCENT: f64 = 15.0;
 
-/// One thing that is wrong.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Complaint {
-    /// Its kind.
-    pub symptom: Symptom,
-    /// Its usual name, and what was measured.
-    pub summary: String,
-    /// The measurements behind it.
-    pub evidence: Vec<String>,
-    /// How far it can be relied on.
-    pub confidence: Confidence,
-    /// What would help, apart from an investigation.
-    pub next_action: Option<String>,
-}
-
-/// All that the readings show.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Triage {
-    /// Most urgent first.
-    pub complaints: Vec<Complaint>,
-    /// What they can neither call a fault nor rule out.
-    pub doubts: Vec<String>,
-}
-
-/// The symptoms of [`crate::symptoms_of`], with their evidence and their usual names. Where the runtime
-/// `hides_waits`, threads that all sleep on a lock of its own may only be waiting for work.
-pub fn triage(live: Live<'_>, hides_waits: bool) -> Triage {
-    let measured = live.measurements;
-    let mut found = examine(live, &Case { live: Some(live), observations: &[], code: &CodeMap::default() });
-    let mut doubts: Vec<String> = found.doubt.take().map(|doubt| doubt.evidence).into_iter().collect();
-    let only_sleeps = |wait: &Wait| matches!(wait, Wait::Futex | Wait::Join { .. });
-    if hides_waits && measured.threads.iter().all(|thread| only_sleeps(&thread.wait)) {
-        let blocked = found.signs.extract_if(.., |sign| sign.symptom == Symptom::Blocked);
-        doubts.extend(
-            blocked.map(|_| "every thread sleeps, and only their stacks tell idle from stuck".into()),
-        );
+/// The judgement of [`examine`], with each headline led by the fault's usual name.
+pub fn triage(track: &Track) -> Examination {
+    let mut found = examine(track);
+    for fault in &mut found.faults {
+        let (headline, remark) = name(fault, track);
+        fault.headline = headline;
+        fault.evidence.extend(remark.into_iter().chain(found.pressures.iter().cloned()));
     }
-    let complain = |sign: Sign| {
-        let (summary, remark) = name(&sign, measured);
-        Complaint {
-            symptom: sign.symptom,
-            summary,
-            evidence: sign
-                .evidence
-                .into_iter()
-                .chain(remark)
-                .chain(found.pressures.iter().cloned())
-                .collect(),
-            confidence: sign.confidence,
-            next_action: sign.next_action.filter(|_| sign.symptom != Symptom::Memory),
-        }
-    };
-    Triage { complaints: found.signs.into_iter().map(complain).collect(), doubts }
+    found
 }
 
-/// The summary, and the evidence for its name where the sign lacks it.
-fn name(sign: &Sign, measured: &Measurements) -> (String, Option<String>) {
+/// The summary, and the evidence for its name where the fault lacks it.
+fn name(fault: &Fault, track: &Track) -> (String, Option<String>) {
+    let measured = &track.measurements;
     let point = |reading: &monitor_model::Reading| Point {
         at_seconds: reading.at_seconds,
         value: reading.memory_bytes() as f64,
     };
     let memory: Vec<Point> = measured.readings.iter().map(point).collect();
     let follows_a_line = Trend::of(&memory).is_some_and(|trend| trend.fit >= TREND_FIT);
-    let memory_rises = follows_a_line && crate::memory_is_rising(measured);
-    let (headline, turns) = (&sign.headline, turns(&memory));
-    match (sign.symptom, cpu_rise(measured).filter(|_| memory_rises)) {
+    let memory_rises = follows_a_line && memory::resident(track).trend().is_some();
+    let (headline, turns) = (&fault.headline, turns(&memory));
+    match (fault.symptom, cpu_rise(measured).filter(|_| memory_rises)) {
         (Symptom::Cpu | Symptom::Memory, Some(rise)) => (
             format!("rising load: memory and CPU are both rising; {headline}"),
             Some(format!("CPU use rose by {rise:.0} points as memory grew")),
@@ -125,12 +81,12 @@ fn cpu_rise(measured: &Measurements) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use monitor_model::{HeapHabit, Reading};
+    use monitor_model::{Confidence, HeapHabit, ProcessIdentity, Reading};
 
     use super::*;
 
     /// Ten seconds of a process whose CPU seconds and megabytes follow these curves.
-    fn judge(cpu: fn(f64) -> f64, megabytes: fn(f64) -> f64, heap: HeapHabit) -> Triage {
+    fn judge(cpu: fn(f64) -> f64, megabytes: fn(f64) -> f64, heap: HeapHabit) -> Examination {
         let reading = |at_seconds| Reading {
             at_seconds,
             cpu_seconds: cpu(at_seconds),
@@ -139,15 +95,15 @@ mod tests {
         };
         let readings = (0..=40).map(|step| reading(f64::from(step) / 4.0)).collect();
         let measurements = Measurements { readings, ..Measurements::default() };
-        let live = Live { measurements: &measurements, heap };
-        let triage = triage(live, false);
-        let symptoms: Vec<_> = crate::symptoms_of(live).into_iter().map(|(symptom, ..)| symptom).collect();
-        assert_eq!(triage.complaints.iter().map(|one| one.symptom).collect::<Vec<_>>(), symptoms);
-        triage
+        triage(&Track {
+            measurements,
+            identity: ProcessIdentity { heap, ..ProcessIdentity::default() },
+            ..Track::default()
+        })
     }
 
-    fn leading_name(triage: &Triage) -> Option<&str> {
-        triage.complaints.first()?.summary.split(':').next()
+    fn leading_name(triage: &Examination) -> Option<&str> {
+        triage.faults.first()?.headline.split(':').next()
     }
 
     #[test]
@@ -173,14 +129,14 @@ mod tests {
             readings: [0.0, 0.1, 0.2, 0.3, 0.4].map(reading).into(),
             ..Measurements::default()
         };
-        let found = triage(Live { measurements: &measurements, heap: HeapHabit::Exact }, false);
-        let complaints: Vec<_> = found.complaints.iter().map(|one| (one.symptom, one.confidence)).collect();
+        let found = triage(&Track { measurements, ..Track::default() });
+        let complaints: Vec<_> = found.faults.iter().map(|one| (one.symptom, one.confidence)).collect();
         assert_eq!((complaints, found.doubts.len()), (vec![(Symptom::Cpu, Confidence::Low)], 1));
     }
 
     #[test]
     fn growth_of_an_elastic_heap_is_only_a_doubt() {
         let triage = judge(|_| 0.0, |t| 80.0 + 9.0 * t, HeapHabit::Elastic);
-        assert_eq!((triage.complaints.len(), triage.doubts.len()), (0, 1));
+        assert_eq!((triage.faults.len(), triage.doubts.len()), (0, 1));
     }
 }

@@ -1,7 +1,7 @@
 //! The watcher's rules, on histories with a known shape.
 
 use monitor_analysis::alerts::{Limits, Who, cpu_spike, of_machine, rss_growth, stays_sick};
-use monitor_model::{HeapHabit, MachineUsage, Partition, Reading, Symptom};
+use monitor_model::{HeapHabit, MachineUsage, Partition, ProcessIdentity, Reading, Symptom};
 
 const WHO: Who<'_> = Who { pid: 7, name: "app" };
 const MIB: f64 = 1_048_576.0;
@@ -20,14 +20,14 @@ fn cpu(cpu_seconds: f64) -> Reading {
 
 /// The second at which a process that is watched from its start first counts as sick, within four minutes.
 fn falls_sick(heap: HeapHabit, shape: impl Fn(f64) -> Reading) -> Option<(usize, Symptom)> {
-    let all = history(240, shape);
-    (0..all.len()).find_map(|now| Some((now, stays_sick(&all[..=now], now as f64, 10.0, heap)?.symptom)))
+    let (all, identity) = (history(240, shape), ProcessIdentity { heap, ..ProcessIdentity::default() });
+    (0..all.len()).find_map(|now| Some((now, stays_sick(&all[..=now], now as f64, 10.0, &identity)?.symptom)))
 }
 
 #[test]
 fn a_symptom_counts_once_it_has_lasted() {
     let since = |start: f64, t: f64| (t - start).max(0.0);
-    assert_eq!(falls_sick(HeapHabit::Exact, |t| cpu(since(100.0, t))), Some((108, Symptom::Cpu)));
+    assert_eq!(falls_sick(HeapHabit::Exact, |t| cpu(since(100.0, t))), Some((110, Symptom::Cpu)));
     assert_eq!(falls_sick(HeapHabit::Exact, |t| memory(since(100.0, t))), Some((110, Symptom::Memory)));
     assert_eq!(falls_sick(HeapHabit::Exact, |t| memory(t + 400.0 * t.min(2.0))), Some((13, Symptom::Memory)));
     assert_eq!(falls_sick(HeapHabit::Elastic, |t| memory(since(100.0, t))), Some((155, Symptom::Memory)));

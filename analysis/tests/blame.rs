@@ -1,12 +1,13 @@
 //! Whose fault a stack is.
+#![allow(clippy::unwrap_used)]
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use monitor_analysis::{Case, Live, diagnose};
+use monitor_analysis::assess;
 use monitor_model::{
-    Aspect, Code, CodeMap, Confidence, Finding, Frame, HeapHabit, Limitation, Measurements, Observation,
-    ProfileBuilder, ProfileKind, Reading, Unit,
+    Chunk, Code, CodeMap, Confidence, Finding, Frame, Limitation, Measurements, ProfileBuilder, ProfileKind,
+    Reading, Recording, Signal, Stream, Track, Unit,
 };
 
 /// `function`, then optionally ` @file` and ` #module`.
@@ -25,8 +26,7 @@ fn finding(kind: ProfileKind, code: &CodeMap, stacks: &[(&str, u64)]) -> Finding
         let stack = builder.stack_of(frames.split(';').map(frame));
         builder.add(stack, *samples as f64, *samples);
     }
-    let observations = [Observation { profile: Some(builder.finish()), ..Observation::of(Aspect::Cpu) }];
-    diagnose(&Case { live: None, observations: &observations, code }).finding
+    assess(&Recording::of_file(builder.finish(), "folded", code.clone())).unwrap().finding
 }
 
 fn culprit(code: &CodeMap, stack: &str) -> Option<String> {
@@ -141,17 +141,31 @@ fn a_profile_that_saw_little_of_the_work_blames_no_one_and_says_why() {
         builder.add(stack, 1e8, 30);
         let mut profile = builder.finish();
         profile.duration = Some(Duration::from_secs(3));
-        let observations =
-            [Observation { profile: Some(profile), limitations, ..Observation::of(Aspect::Cpu) }];
+        let mut stream = Stream::of(Signal::OnCpu);
+        stream.add(Chunk { limitations, ..Chunk::of(profile) });
         let busy = |at_seconds| Reading { at_seconds, cpu_seconds: at_seconds, ..Reading::default() };
-        let measurements = &Measurements { readings: [0.0, 3.0].map(busy).into(), ..Measurements::default() };
-        let live = Some(Live { measurements, heap: HeapHabit::Exact });
-        let finding =
-            diagnose(&Case { live, observations: &observations, code: &CodeMap::default() }).finding;
+        let measurements = Measurements { readings: [0.0, 3.0].map(busy).into(), ..Measurements::default() };
+        let tracks = vec![Track { measurements, streams: vec![stream], ..Track::default() }];
+        let finding = assess(&Recording { tracks, seconds: 3.0, ..Recording::default() }).unwrap().finding;
         assert_eq!(finding.culprit, None);
         finding.summary
     };
     assert!(summary(Vec::new()).ends_with("such as its pool or collector"));
     let brief = Limitation::new(Code::LostSamples, "brief threads are missed", "keep them in a pool");
     assert!(summary(vec![brief]).ends_with("but brief threads are missed"));
+}
+
+#[test]
+fn the_cause_is_the_deepest_function_with_most_of_the_cost_or_the_native_one_that_loops_over_it() {
+    let cause = |module: &str, in_scan: u64| {
+        let library = format!(" @/home/dev/.cargo/registry/src/index/md-1.0/lib.rs{module}");
+        let scan = format!("mine @/app/a.rs;md::parse{library};md::scan{library}");
+        let stacks = [(&*format!("{scan};md::next{library}"), 500 - in_scan), (&scan, in_scan)];
+        finding(ProfileKind::Cpu, &CodeMap::default(), &stacks).cause.unwrap().func
+    };
+    assert_eq!(
+        [cause(" #/app/a", 5), cause(" #/app/a", 120), cause("", 120)],
+        ["md::next", "md::scan", "md::next"]
+    );
+    assert_eq!(cause("", 300), "md::scan");
 }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use monitor_analysis::{Side, compare, own_frames};
+use monitor_analysis::{By, Side, compare, own_frames};
 use monitor_model::{
     CodeMap, Comparison, Frame, Measure, Movement, Outcome, Profile, ProfileBuilder, ProfileKind, Unit,
 };
@@ -28,7 +28,12 @@ fn untimed(functions: &[(&str, u64)]) -> Profile {
 
 fn diff(before: &Profile, after: &Profile) -> Comparison {
     let code = &CodeMap::default();
-    compare(Side { label: "a", profile: before, code }, Side { label: "b", profile: after, code }).unwrap()
+    compare(
+        Side { label: "a", profile: before, code },
+        Side { label: "b", profile: after, code },
+        Some(By::Rate),
+    )
+    .unwrap()
 }
 
 fn moves(comparison: &Comparison) -> Vec<(&str, Movement)> {
@@ -155,7 +160,7 @@ fn a_function_is_matched_across_builds_and_with_or_without_its_source() {
     assert_eq!(moves(&diff(&before, &after)), []);
     let code = CodeMap { files: [("/srv/41/src/a.c".into(), "src/a.c".into())].into(), ..CodeMap::default() };
     let bare = Side { label: "b", profile: &after, code: &CodeMap::default() };
-    assert_eq!(moves(&compare(Side { label: "a", profile: &before, code: &code }, bare).unwrap()), []);
+    assert_eq!(moves(&compare(Side { label: "a", profile: &before, code: &code }, bare, None).unwrap()), []);
     assert_eq!(own_frames(&before, &code), [true, false]);
 }
 
@@ -189,7 +194,7 @@ fn different_kinds_are_refused() {
     let (cpu, heap) = (timed(&[]), ProfileBuilder::new(ProfileKind::Heap, Unit::Bytes).finish());
     let code = &CodeMap::default();
     let refusal =
-        compare(Side { label: "a", profile: &cpu, code }, Side { label: "b", profile: &heap, code });
+        compare(Side { label: "a", profile: &cpu, code }, Side { label: "b", profile: &heap, code }, None);
     assert_eq!(
         refusal.unwrap_err().to_string(),
         "a measures CPU time and b measures memory; compare two profiles of one kind"

@@ -9,7 +9,7 @@ const FUNCTIONS: u64 = 5000;
 type Stack = Vec<u64>;
 type Writer = fn(&[Stack]) -> Vec<u8>;
 
-pub(crate) const FORMATS: [(&str, Writer); 9] = [
+pub(crate) const FORMATS: [(&str, Writer); 16] = [
     ("pprof", pprof),
     ("folded", folded),
     ("speedscope", |stacks| monitor_formats::speedscope::encode(&profile(stacks))),
@@ -37,6 +37,51 @@ pub(crate) const FORMATS: [(&str, Writer); 9] = [
             format!("\tat app.Main.handler{f}(Main.java:{f})\n")
         });
         [threads, b"JNI global refs: 1, weak refs: 0\n".into()].concat()
+    }),
+    ("JVM dump as JSON", |stacks| {
+        let thread = |(at, stack): (usize, &Stack)| json!({"tid": at, "state": "RUNNABLE", "stack": Vec::from_iter(stack.iter().rev().map(|f| format!("app.Main.handler{f}(Main.java:{f})")))});
+        let threads = Value::from_iter(stacks.iter().enumerate().map(thread));
+        format!(r#"{{"threadDump": {{"threadContainers": [{{"threads": {threads}}}]}}}}"#).into_bytes()
+    }),
+    ("Go heap as text", |stacks| {
+        let frame = |f: &u64| format!("#\t0x1\tmain.handler{f}+0x1\t/app/main.go:{f}\n");
+        dump("heap profile: 1: 1 [1: 1] @ heap/2\n", stacks, |_| "1: 64 [1: 64] @ 0x1\n".into(), frame)
+    }),
+    ("gdb", |stacks| {
+        let header = |at| format!("Thread {at} (LWP {at}):\n#0  spin () at main.c:1\n");
+        dump("", stacks, header, |f| format!("#1  0x1 in handler{f} () at main.c:{f}\n"))
+    }),
+    ("py-spy dump", |stacks| {
+        dump("", stacks, |at| format!("Thread {at} (active)\n"), |f| format!("    handler{f} (app.py:{f})\n"))
+    }),
+    ("Austin", |stacks| {
+        let line = |stack: &Stack| {
+            format!(
+                "P1;T1{} 100\n",
+                String::from_iter(stack.iter().map(|f| format!(";app.py:handler{f}:{f}")))
+            )
+        };
+        String::from_iter(stacks.iter().map(line)).into_bytes()
+    }),
+    ("Chrome trace", |stacks| {
+        let data = String::from_utf8_lossy(&cpuprofile(stacks)).into_owned();
+        format!(r#"[{{"ph": "P", "name": "ProfileChunk", "args": {{"data": {{"cpuProfile": {data}}}}}}}]"#)
+            .into_bytes()
+    }),
+    ("Firefox", |stacks| {
+        let profile = profile(stacks);
+        let (nodes, all) = (profile.nodes(), Vec::from_iter(0..profile.frames().len()));
+        let thread = json!({
+            "samples": {"stack": Vec::from_iter(profile.stacks().map(|(stack, _)| stack.index()))},
+            "stackTable": {
+                "frame": Vec::from_iter(nodes.iter().map(|node| node.frame.index())),
+                "prefix": Vec::from_iter(nodes.iter().map(|node| node.parent.index())),
+            },
+            "frameTable": {"func": all},
+            "funcTable": {"name": all},
+            "stringArray": Vec::from_iter(profile.frames().iter().map(|frame| &*frame.function)),
+        });
+        json!({"meta": {"preprocessedProfileVersion": 49}, "threads": [thread]}).to_string().into_bytes()
     }),
 ];
 

@@ -17,7 +17,6 @@ use crate::{Refusal, Settings, SettingsError, SettingsFile};
 
 /// Who asks for a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Editor {
     /// A person, who may change any key.
     User,
@@ -27,7 +26,6 @@ pub enum Editor {
 
 /// What a request changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Changed {
     /// The keys whose values differ now. Credentials in URLs are hidden.
     pub changed: BTreeMap<String, Change>,
@@ -38,7 +36,6 @@ pub struct Changed {
 
 /// One key's change.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Change {
     /// Its value before, null if it had none.
     pub from: Value,

@@ -8,7 +8,6 @@ use crate::NoHome;
 /// Something in the settings file is wrong.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}:{line}: {} {problem}", file.display(), key.as_deref().unwrap_or("this line"))]
-#[non_exhaustive]
 pub struct Mistake {
     /// The file.
     pub file: PathBuf,
@@ -22,7 +21,6 @@ pub struct Mistake {
 
 /// A change was refused, and nothing was written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the messages explain the variants")]
 pub enum Refusal {
     #[error("no setting was given; name at least one")]
@@ -39,7 +37,6 @@ pub enum Refusal {
 
 /// The settings could not be read or changed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the messages explain the variants")]
 pub enum SettingsError {
     #[error(transparent)]

@@ -23,7 +23,7 @@ pub(crate) struct Parsed {
 
 struct Reader {
     settings: Settings,
-    is_guessed: bool,
+
     /// The earliest wrong key, and its offset.
     wrong: Option<(usize, String, Problem)>,
 }
@@ -51,7 +51,7 @@ pub(crate) fn parse(file: &Path, text: &Text) -> Result<Parsed, Mistake> {
         };
         return Err(mistake(version.span().map_or(0, |span| span.start), Some(VERSION_KEY.into()), problem));
     }
-    let mut reader = Reader { settings: Settings::default(), is_guessed: text.is_guessed, wrong: None };
+    let mut reader = Reader { settings: Settings::default(), wrong: None };
     reader.table(&[], document.as_table());
     let wrong = reader.wrong.map(|(offset, key, problem)| mistake(offset, Some(key), problem.to_string()));
     Ok(Parsed { settings: reader.settings, mistake: wrong })
@@ -72,9 +72,6 @@ impl Reader {
 
     fn item(&mut self, path: &[&str], item: &Item) -> Result<(), Problem> {
         let Some(table) = item.as_table_like() else {
-            if self.is_guessed && item.as_str().is_some_and(|text| !text.is_ascii()) {
-                return Err(Problem::Invalid("is in an unknown encoding; save the file as UTF-8".into()));
-            }
             return self.settings.set(path, &plain(item)).map(drop);
         };
         match path {

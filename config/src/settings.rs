@@ -11,7 +11,6 @@ const DAY: Duration = Duration::from_secs(86_400);
 
 /// Every setting. Its default is what an empty file means.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Settings {
     /// When the machine counts as overloaded.
     pub thresholds: Thresholds,
@@ -33,7 +32,6 @@ pub struct Settings {
 
 /// Percentages of the whole machine. 0 turns one off.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Thresholds {
     /// Of all the CPUs.
     pub cpu: f64,
@@ -51,7 +49,6 @@ impl Default for Thresholds {
 
 /// The watcher's pace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Intervals {
     /// Between two readings.
     pub tick: Duration,
@@ -76,7 +73,6 @@ impl Default for Intervals {
 
 /// How much is kept, and for how long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Retention {
     /// A bundle's life. `None` is for ever.
     pub evidence: Option<Duration>,
@@ -96,7 +92,6 @@ impl Default for Retention {
 
 /// Preferences that are kept for clients that draw.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Display {
     /// `auto`, `dark` or `light`.
     pub theme: &'static str,
@@ -119,7 +114,6 @@ impl Default for Display {
 
 /// What counts as this machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Machine {
     /// Whether a container may be reported as if it were the host.
     pub accept_container: bool,
@@ -127,7 +121,6 @@ pub struct Machine {
 
 /// Where issues and evidence go. A path is absolute by the time it is here.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stores {
     /// A SQLite file or a `postgres://` URL.
     pub issues: Option<Address>,
@@ -139,7 +132,6 @@ pub struct Stores {
 
 /// A server that SSH reaches. What is not given is left to OpenSSH's own settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Server {
     /// A name, an address or an alias of `~/.ssh/config`: by default, the server's own name.
     pub host: String,

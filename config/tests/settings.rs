@@ -83,10 +83,7 @@ fn the_file_reads_the_same_however_it_was_saved() {
     let forms = [
         windows.clone().into_bytes(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        V1.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        V1.chars().map(|c| c as u8).collect(),
         V1.replace('\n', "\r").into_bytes(),
-        gzip(windows.as_bytes()),
     ];
     let expected = holding(V1).1.read().unwrap();
     for form in forms {
@@ -98,8 +95,16 @@ fn the_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_packed_file_or_an_unmarked_encoding_is_refused_by_name() {
+    let utf16 = V1.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for form in [gzip(V1.as_bytes()), utf16, b"# a\xf1o\n".to_vec()] {
+        assert!(holding(form).1.read().unwrap_err().to_string().contains("save it as plain UTF-8"));
+    }
+}
+
+#[test]
 fn only_the_usual_file_may_be_missing_and_none_may_be_huge() {
-    let (folder, bomb) = holding(gzip(&vec![b'#'; 2 << 20]));
+    let (folder, bomb) = holding(vec![b'#'; 2 << 20]);
     assert!(bomb.read().unwrap_err().to_string().contains("larger than"));
     let usual = SettingsFile::locate(None, |name| (name == "HOME").then(|| folder.path().into()));
     assert_eq!(usual.read().unwrap(), Settings::default());

@@ -21,13 +21,26 @@ pub(crate) fn resolve(given: &RunContext, variable: impl Fn(&str) -> Option<Stri
         ),
         deployment_id: label(&given.deployment_id, &["MONITOR_DEPLOYMENT_ID", "CHALUPA_DEPLOYMENT_ID"]),
         run_id: label(&given.run_id, &["MONITOR_RUN_ID", "CHALUPA_CI_RUN_ID", "CHALUPA_RUN_ID"])
-            .or_else(run_folder),
+            .or_else(run_folder)
+            .or_else(|| label(&None, &["GITHUB_RUN_ID", "CI_PIPELINE_ID", "BUILDKITE_BUILD_ID"])),
         step_id: label(&given.step_id, &["MONITOR_STEP_ID", "CHALUPA_CI_STEP_ID"]),
         suite: label(&given.suite, &["MONITOR_SUITE", "CHALUPA_CI_SUITE"]),
         attempt: label(&given.attempt, &["MONITOR_ATTEMPT", "CHALUPA_CI_ATTEMPT"]),
         release: label(&given.release, &["MONITOR_RELEASE", "CHALUPA_RELEASE"]),
+        project: label(&given.project, &["MONITOR_PROJECT"]),
         service: label(&given.service, &["MONITOR_SERVICE", "CHALUPA_SERVICE"]),
-        git_sha: label(&given.git_sha, &["MONITOR_GIT_SHA", "GIT_SHA", "GITHUB_SHA"]),
+        git_sha: label(
+            &given.git_sha,
+            &[
+                "MONITOR_GIT_SHA",
+                "GIT_SHA",
+                "GITHUB_SHA",
+                "CI_COMMIT_SHA",
+                "BUILDKITE_COMMIT",
+                "CIRCLE_SHA1",
+                "GIT_COMMIT",
+            ],
+        ),
     }
 }
 

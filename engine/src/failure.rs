@@ -10,7 +10,6 @@ use crate::{Error, Refusal, SettingsError};
 /// A stable name for a kind of [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// A store or a server cannot be reached or read.
     BackendUnavailable,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use monitor_evidence::{Entry, Listing, Manifest, NewBundle, Trigger, Ttl};
-use monitor_model::{INCIDENT_URI_PREFIX, RunContext, Stash, Window, bytes_text, clip};
+use monitor_model::{INCIDENT_URI_PREFIX, RunContext, Stash, Window, bytes_text, clip, mask_json};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -16,7 +16,6 @@ use crate::{Engine, Error, context};
 
 /// A list of bundles.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Incidents {
     /// Newest first.
     pub rows: Vec<IncidentRow>,
@@ -26,7 +25,6 @@ pub struct Incidents {
 
 /// A bundle in a list. It has the fields of a row of `fcheap list` too.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct IncidentRow {
     /// What opens it.
     pub uri: String,
@@ -61,7 +59,6 @@ impl From<Listing> for Incidents {
 
 /// A bundle that has just been verified.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct IncidentDetail {
     /// Always true: a bundle that does not verify is an error.
     pub verified: bool,
@@ -74,7 +71,6 @@ pub struct IncidentDetail {
 
 /// The outcome of `monitor stash`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ManualStash {
     /// When the snapshot was taken.
     #[schemars(with = "String")]
@@ -94,7 +90,6 @@ pub struct ManualStash {
 
 /// The outcome of trying a pending copy again.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Resumed {
     /// Whether file.cheap has the bundle now.
     pub resumed: bool,
@@ -110,7 +105,6 @@ pub struct Resumed {
 
 /// What became of the bundles whose time had run out.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Pruned {
     /// The ids of those that were removed.
     pub removed: Vec<String>,
@@ -139,7 +133,7 @@ impl Engine {
     pub fn incident_file(&self, reference: &Path, name: &str, limit: usize) -> Result<Vec<u8>, Error> {
         let bundle = self.storage.open_bundle(reference)?;
         let mistake = match bundle.file(name) {
-            Some(bytes) if bytes.len() <= limit => return Ok(bytes.to_vec()),
+            Some(bytes) if bytes.len() <= limit => return Ok(as_shown(name, bytes)),
             Some(_) => {
                 format!(
                     "{name} is larger than {}; read it in {}",
@@ -212,5 +206,14 @@ impl Engine {
             monitor_evidence::Error::BadImport(_) => Error::InvalidArgument(format!("{path:?}: {error}")),
             other => other.into(),
         })
+    }
+}
+
+/// A bundle is never rewritten, so a file that was stored with a secret is masked as it is shown.
+fn as_shown(name: &str, bytes: &[u8]) -> Vec<u8> {
+    match name.ends_with(".json") {
+        true => mask_json(&String::from_utf8_lossy(bytes)).into_owned().into_bytes(),
+        false => monitor_formats::decode_to_keep(bytes.to_vec(), None)
+            .map_or_else(|_| bytes.to_vec(), |(_, kept)| kept),
     }
 }

@@ -14,7 +14,6 @@ const HISTORY_SPAN: Duration = Duration::from_secs(14 * 86_400);
 
 /// An issue, its latest occurrences, and how often and where it was seen.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct IssueWithHistory {
     /// The issue and its occurrences.
     #[serde(flatten)]

@@ -16,7 +16,6 @@ pub mod watching;
 
 mod alert_history;
 mod context;
-mod dossier;
 mod error;
 mod failure;
 mod feed;
@@ -27,31 +26,39 @@ mod issues;
 mod pipeline;
 mod remote;
 mod replay;
+mod review;
 mod settings;
 mod storage;
 mod target;
-mod worker;
+mod window;
 
 use std::ffi::OsStr;
 use std::path::Path;
 
 use monitor_config::{Paths, SettingsFile};
+use monitor_model::{Audience, Voice};
 
 pub use error::Error;
 pub use failure::ErrorKind;
 pub use feed::{IssueSubscription, Relay, RelayNews};
-pub use gate::Gate;
+pub use gate::{Gate, cost_gate};
 pub use incidents::{IncidentDetail, IncidentRow, Incidents, ManualStash, Pruned, Resumed};
-pub use investigate::{InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW};
+pub use investigate::{InvestigateOptions, LONGEST_RUN, LONGEST_WINDOW, SHORTEST_WINDOW};
 pub use issues::IssueWithHistory;
+pub use monitor_adapters::{
+    CLOSE_INSPECTOR_COMMAND, END_SESSION_COMMAND, RESTORE_RATE_COMMAND, close_inspector, end_session,
+    restore_rate,
+};
+pub use monitor_analysis::By;
 pub use monitor_config::{Address, Changed, Editor, Refusal, Settings, SettingsError};
 pub use monitor_evidence::Ttl;
 pub use monitor_issues::IssueQuery;
 pub use pipeline::RunOptions;
 pub use remote::{Access, FAR_SIDE_COMMAND, Link, RemoteError, Served};
 pub use settings::usual_ttl;
-pub use storage::{MovedHistory, StoreCheck, StoreChecks, Synced};
+pub use storage::{Deletion, MovedHistory, StoreCheck, StoreChecks, Synced};
 pub use target::Target;
+pub use window::Progress;
 
 use crate::feed::FeedLocation;
 use crate::storage::Storage;
@@ -64,6 +71,8 @@ pub struct Engine {
     settings_file: SettingsFile,
     /// The server that operations run on, if not this machine.
     link: Option<remote::Link>,
+    /// How its results say what to do next.
+    voice: Voice,
 }
 
 impl Engine {
@@ -73,6 +82,12 @@ impl Engine {
         let paths = Paths::from(|name| std::env::var_os(name));
         let feed = FeedLocation::new(&paths, |name| std::env::var_os(name));
         let storage = Storage::new(&paths, &settings_file, issue_store);
-        Self { storage, feed, settings_file, link: None }
+        Self { storage, feed, settings_file, link: None, voice: Voice::default() }
+    }
+
+    /// The same engine, with next steps that name tools in place of commands.
+    #[must_use]
+    pub fn for_an_agent(self) -> Self {
+        Self { voice: Voice { audience: Audience::Agent, ..self.voice }, ..self }
     }
 }

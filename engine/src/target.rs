@@ -4,19 +4,24 @@ use std::ffi::OsString;
 use std::str::FromStr;
 use std::time::Duration;
 
-use monitor_host::{Launched, Process, ProcessSummary, descendants, list_processes, owners_of_port};
-use monitor_model::Window;
+use monitor_host::{
+    Launched, Process, ProcessSummary, Protection, descendants, list_processes, owners_of_port,
+};
+use monitor_model::{CommandEnding, Window};
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
 /// How long a command gets to load and open its ports.
 const WARM_UP: Duration = Duration::from_millis(600);
+/// A wrapper ends this soon after the child that it waited for.
+const PARTING: Duration = Duration::from_millis(250);
 /// The kernel keeps this many bytes of a name.
 const NAME_LENGTH: usize = 15;
 
 /// What to investigate.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Target {
     /// A process.
     Pid(u32),
@@ -24,7 +29,8 @@ pub enum Target {
     Name(String),
     /// The process that listens on a TCP port.
     Port(u16),
-    /// A command to start, investigate and end.
+    /// A command to start, investigate and end. It cannot be said in JSON, so no caller can have a server run one.
+    #[serde(skip)]
     Command(Vec<OsString>),
 }
 
@@ -51,6 +57,12 @@ impl FromStr for Target {
 }
 
 impl Target {
+    /// Fails for what cannot be asked of a server.
+    pub(crate) fn check_for_server(&self) -> Result<(), Error> {
+        let why = "monitor starts no command on a server; start it there, and give its pid, name or :PORT";
+        if matches!(self, Self::Command(_)) { Err(Error::InvalidArgument(why.into())) } else { Ok(()) }
+    }
+
     /// The pid that this names. A command is started, and ends when the second value is dropped.
     pub(crate) fn locate(&self, run: &Window) -> Result<(u32, Option<Launched>), Error> {
         match self {
@@ -73,13 +85,23 @@ fn launch(words: &[OsString], run: &Window) -> Result<Launched, Error> {
         words.split_first().ok_or(Error::InvalidArgument("give a command after `--`".into()))?;
     let launched = Launched::start(name, arguments)
         .map_err(|cause| Error::Launch { program: name.to_string_lossy().into_owned(), cause })?;
-    if let Ok(process) = Process::open(launched.pid()) {
-        process.wait_for_exit(&run.dependant(WARM_UP));
-    }
-    launched.ending().map_or(Ok(launched), |ending| Err(ended_early(words, ending)))
+    launched.wait(&run.dependant(WARM_UP)).map_or(Ok(launched), |ending| Err(ended_early(words, ending)))
 }
 
-pub(crate) fn ended_early(command: &[OsString], ending: String) -> Error {
+/// Ends a command whose window is over, and says in `touched` what became of it. With `until_exit` it is waited
+/// for first, since the window may have been that of a child.
+pub(crate) fn finish(
+    launched: Launched,
+    until_exit: Option<&Window>,
+    touched: &mut Vec<String>,
+) -> CommandEnding {
+    let ending = launched.wait(until_exit.unwrap_or(&Window::of(PARTING)));
+    touched.insert(0, "started it".into());
+    touched.push(ending.map_or("ended it".into(), |ending| format!("saw it end by itself, with {ending}")));
+    ending.unwrap_or_default()
+}
+
+pub(crate) fn ended_early(command: &[OsString], ending: CommandEnding) -> Error {
     let program = command.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
     Error::EndedEarly { program, ending }
 }
@@ -129,6 +151,18 @@ pub(crate) fn open_allowed(pid: u32) -> Result<Process, Error> {
     }
     process.check_access()?;
     Ok(process)
+}
+
+/// The same, and also the init of a container that has descendants. They are probed, and it is not.
+pub(crate) fn open_service(pid: u32) -> Result<Process, Error> {
+    let process = Process::open(pid)?;
+    if process.protection() == Some(Protection::ContainerInit)
+        && !descendants(pid, &list_processes()).is_empty()
+    {
+        process.check_access()?;
+        return Ok(process);
+    }
+    open_allowed(pid)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use monitor_evidence::{Archive, NewBundle, Trigger};
 use monitor_model::sha256_hex;
-use monitor_test_servers::{compare_sizes, size_heading};
+use monitor_test_support::{compare_sizes, size_heading};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 

@@ -1,13 +1,8 @@
 //! Keeps track of each bundle's copy in file.cheap.
 
-use std::fs;
-
 use jiff::Timestamp;
 use monitor_model::{ArtifactRef, clip};
 
-use crate::disk::{self, FolderLock};
-use crate::entry::ENTRY;
-use crate::error::failed;
 use crate::{Archive, CopyState, Entry, Error, Listing};
 
 const MAX_ERROR_CHARS: usize = 2_000;
@@ -55,23 +50,5 @@ impl Archive {
             entry.stash_id = Some(stash_id.to_owned());
             entry.artifact_ref = artifact_ref;
         })
-    }
-
-    /// Replaces the entry by a rename: a crash leaves the old one or the new one.
-    fn update(&self, reference: &str, change: impl FnOnce(&mut Entry)) -> Result<Entry, Error> {
-        let id = self.resolve(reference)?;
-        let slot = self.slot(&id);
-        let _alone = FolderLock::exclusive(&slot).map_err(failed("lock", &slot))?;
-        let mut entry = match Entry::read(&slot) {
-            Err(Error::DamagedEntry { .. }) => self.open_id(&id)?.entry,
-            outcome => outcome?,
-        };
-        change(&mut entry);
-
-        let (draft, path) = (slot.join("entry.new"), slot.join(ENTRY));
-        let _ = fs::remove_file(&draft); // A killed or failed update may have left one.
-        entry.write(&draft)?;
-        fs::rename(&draft, &path).and_then(|()| disk::sync_folder(&slot)).map_err(failed("write", &path))?;
-        Ok(entry)
     }
 }

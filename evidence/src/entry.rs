@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use monitor_model::{ArtifactRef, read_capped};
+use monitor_model::{ArtifactRef, mask_json, read_capped};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,7 +20,6 @@ pub(crate) const COPY_URI_PREFIX: &str = "fcheap://stash/";
 /// Where a bundle's copy in file.cheap stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum CopyState {
     /// No copy was asked for.
     None,
@@ -32,7 +31,6 @@ pub enum CopyState {
 
 /// The archive's record of a bundle.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Entry {
     /// The format's version.
     pub schema_version: u32,
@@ -86,6 +84,19 @@ pub struct Entry {
     /// file.cheap's validated reference to the copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact_ref: Option<ArtifactRef>,
+    /// The issue stores that cite it. Absent from an entry of monitor 0.1, which did not note them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cited_by: Option<Vec<Citer>>,
+}
+
+/// An issue store that cites a bundle.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Citer {
+    /// The store's id.
+    pub store: String,
+    /// Its file, unless it is on a server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 impl Entry {
@@ -112,6 +123,7 @@ impl Entry {
             last_error: None,
             stash_id: None,
             artifact_ref: None,
+            cited_by: None,
         }
     }
 
@@ -127,7 +139,7 @@ impl Entry {
         let bytes = disk::open_regular(&path)
             .and_then(|file| read_capped(file, 2 * MAX_MANIFEST_BYTES))
             .map_err(|cause| damaged(cause.to_string()))?;
-        let parsed = serde_json::from_slice::<Self>(&bytes);
+        let parsed = serde_json::from_str::<Self>(&mask_json(&String::from_utf8_lossy(&bytes)));
         if !parsed.as_ref().is_ok_and(|entry| entry.schema_version == SCHEMA_VERSION)
             && let Some(found) = newer_schema(&bytes)
         {

@@ -19,7 +19,6 @@ const MARKS: &str = ".expiry";
 
 /// A bundle whose time to live has run out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct ExpiredBundle {
     /// For [`Archive::remove`].
     pub id: String,

@@ -33,7 +33,7 @@ mod ttl;
 
 pub use archive::{Archive, Listing};
 pub use bundle::Bundle;
-pub use entry::{CopyState, Entry};
+pub use entry::{Citer, CopyState, Entry};
 pub use error::{Error, Flaw};
 pub use expiry::ExpiredBundle;
 pub use limits::{MAX_BUNDLE_BYTES, MAX_FILE_BYTES};

@@ -1,10 +1,11 @@
 //! `manifest.json`: what a bundle is about and what it holds, sealed with a checksum of its own.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
-use monitor_model::{INCIDENT_KIND, RunContext, sha256_hex};
+use monitor_model::{INCIDENT_KIND, RunContext, mask_json, sha256_hex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -31,7 +32,6 @@ pub(crate) type Contents = BTreeMap<String, Vec<u8>>;
 /// What made a bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Trigger {
     /// An investigation or a replay.
     Investigate,
@@ -86,7 +86,6 @@ pub struct NewBundle {
 
 /// The size and hash that a file must have.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct DeclaredFile {
     /// Its name.
     pub name: String,
@@ -98,7 +97,6 @@ pub struct DeclaredFile {
 
 /// What a bundle says about itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Manifest {
     /// The format's version.
     pub schema_version: String,
@@ -171,10 +169,15 @@ impl NewBundle {
         }
     }
 
-    /// All of the bundle's files, with the sealed manifest.
+    /// All of the bundle's files, with the sealed manifest. Every document is masked here, whoever made it.
     pub(crate) fn into_contents(mut self) -> Result<Contents, Flaw> {
         if !self.files.iter().any(|(name, _)| name == SNAPSHOT) {
             self.files.push((SNAPSHOT.to_owned(), b"{}".to_vec()));
+        }
+        for (_, bytes) in self.files.iter_mut().filter(|(name, _)| name.ends_with(".json")) {
+            if let Ok(Cow::Owned(masked)) = str::from_utf8(bytes).map(mask_json) {
+                *bytes = masked.into_bytes();
+            }
         }
         let mut budget = Budget::default();
         self.files.iter().try_for_each(|(name, bytes)| budget.admit(name, bytes.len() as u64))?;
@@ -217,6 +220,7 @@ impl DeclaredFile {
 impl Manifest {
     fn seal(&self) -> Result<Vec<u8>, Flaw> {
         let json = serde_json::to_string_pretty(self).map_err(bad)?;
+        let json = mask_json(&json);
         let body = json.strip_suffix("\n}").ok_or_else(|| bad("it is not an object"))?;
         Ok(format!("{body}{SEAL_START}{}{SEAL_END}", sha256_hex(body.as_bytes())).into_bytes())
     }
@@ -232,7 +236,8 @@ impl Manifest {
         if found != expected {
             return Err(Flaw::Changed { file: MANIFEST.to_owned(), expected: expected.to_owned(), found });
         }
-        let manifest: Self = serde_json::from_str(text).map_err(bad)?;
+        // A bundle is never rewritten, so one that was stored with a secret is masked as it is read.
+        let manifest: Self = serde_json::from_str(&mask_json(text)).map_err(bad)?;
         if manifest.kind != INCIDENT_KIND || manifest.schema_version != SCHEMA_VERSION.to_string() {
             return Err(bad(format!("it is version {} of {}", manifest.schema_version, manifest.kind)));
         }

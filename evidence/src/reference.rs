@@ -21,7 +21,7 @@ pub(crate) enum Location {
 /// or hex digits that name no file.
 pub fn denotes_bundle(argument: &str) -> bool {
     match Path::new(argument).metadata() {
-        Ok(found) => found.is_dir(),
+        Ok(found) => found.is_dir() || crate::transfer::is_export(Path::new(argument)),
         Err(_) => {
             argument.starts_with(INCIDENT_URI_PREFIX)
                 || argument.starts_with(COPY_URI_PREFIX)

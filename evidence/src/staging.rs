@@ -48,6 +48,7 @@ impl Archive {
         let entry = &mut bundle.entry;
         let slot = self.slot(&entry.id);
         entry.bundle_path = slot.join(BUNDLE_FOLDER).to_string_lossy().into_owned();
+        entry.cited_by = Some(Vec::new());
         if let Some(now) = adopted_at {
             let life = entry.expires_at.map(|end| end.duration_since(entry.created_at));
             entry.expires_at = life.and_then(|life| now.checked_add(life).ok());

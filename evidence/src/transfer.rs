@@ -43,6 +43,18 @@ impl Bundle {
     }
 }
 
+/// Whether a regular file is a tar archive, gzipped or not. No profile is.
+pub(crate) fn is_export(path: &Path) -> bool {
+    let starts_as_tar = |reader: &mut dyn Read| {
+        let mut header = [0; 262];
+        reader.read_exact(&mut header).is_ok() && header.ends_with(b"ustar") && header[99] == 0
+    };
+    let open = || std::fs::File::open(path).map(BufReader::new);
+    path.is_file()
+        && (open().is_ok_and(|mut it| starts_as_tar(&mut it))
+            || open().is_ok_and(|it| starts_as_tar(&mut MultiGzDecoder::new(it))))
+}
+
 pub(crate) fn unpack(reader: impl Read) -> Result<Bundle, Error> {
     let contents = read_stream(reader).map_err(Error::BadImport)?;
     Bundle::verify(contents, Path::new("")).map_err(|rejection| rejection.in_import())

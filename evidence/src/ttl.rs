@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
+use monitor_model::parse_duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const DAY: i64 = 86_400;
@@ -19,7 +20,7 @@ pub struct Ttl(Life);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Life {
-    For { count: u32, unit: char, seconds: i64 },
+    For { count: u64, unit: char, seconds: i64 },
     Until(Date),
     Never,
 }
@@ -42,15 +43,16 @@ impl Ttl {
         }
     }
 
-    /// The value for `fcheap save --ttl` at `now`, or `None` to leave the flag out.
-    pub fn for_fcheap(self, now: Timestamp) -> Option<String> {
+    /// The value for `fcheap save --ttl` at `now`.
+    pub fn for_fcheap(self, now: Timestamp) -> String {
         match self.0 {
             // fcheap's smallest unit is the minute.
-            Life::For { count, unit: 's', .. } => Some(format!("{}m", count.div_ceil(60))),
+            Life::For { count, unit: 's', .. } => format!("{}m", count.div_ceil(60)),
             // A save can be resumed after its date, which fcheap would refuse.
-            Life::Until(_) if self.has_passed(now) => Some("24h".to_owned()),
-            Life::For { .. } | Life::Until(_) => Some(self.to_string()),
-            Life::Never => None,
+            Life::Until(_) if self.has_passed(now) => "24h".to_owned(),
+            Life::For { .. } | Life::Until(_) => self.to_string(),
+            // Without the flag, fcheap's own default would expire it.
+            Life::Never => String::new(),
         }
     }
 
@@ -68,16 +70,19 @@ impl Ttl {
         if word.len() == "YYYY-MM-DD".len() && word.matches('-').count() == 2 {
             return word.parse().map(|date| Self(Life::Until(date))).map_err(|_| refuse("is not a date"));
         }
-        let (digits, unit, unit_seconds) = UNITS
-            .into_iter()
-            .find_map(|(unit, seconds)| Some((word.strip_suffix(unit)?, unit, seconds)))
-            .filter(|(digits, ..)| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
-            .ok_or_else(|| refuse("is not a whole number and a unit"))?;
-        let count = digits.parse().unwrap_or(u32::MAX);
-        match i64::from(count) * unit_seconds {
-            0 => Err(refuse("is zero")),
-            seconds @ ..=LONGEST => Ok(Self(Life::For { count, unit, seconds })),
-            _ => Err(refuse("is over 100 years")),
+        // A bare 30 more likely means days than seconds, and the wrong guess would delete evidence.
+        let span = parse_duration(word).ok().filter(|_| word.ends_with(char::is_alphabetic));
+        let span = span.ok_or_else(|| refuse("is not a duration with its unit"))?;
+        match i64::try_from(span.as_secs()) {
+            Ok(0) => Err(refuse("is less than a second")),
+            Ok(seconds @ ..=LONGEST) => {
+                // It is written back in the unit that it was given in.
+                let given =
+                    UNITS.into_iter().find(|(unit, size)| word.ends_with(*unit) && seconds % size == 0);
+                let (unit, size) = given.unwrap_or(UNITS[0]);
+                Ok(Self(Life::For { count: (seconds / size).unsigned_abs(), unit, seconds }))
+            }
+            _ => Err(refuse("is longer than 100 years")),
         }
     }
 }
@@ -131,24 +136,30 @@ mod tests {
     fn each_form_has_its_expiry_and_its_fcheap_spelling() {
         let created: Timestamp = "2026-01-01T12:00:00Z".parse().unwrap();
         for (text, expiry, fcheap) in [
-            ("61s", Some("2026-01-01T12:01:01Z"), Some("2m")),
-            ("90m", Some("2026-01-01T13:30:00Z"), Some("90m")),
-            ("24h", Some("2026-01-02T12:00:00Z"), Some("24h")),
-            ("7d", Some("2026-01-08T12:00:00Z"), Some("7d")),
-            ("2w", Some("2026-01-15T12:00:00Z"), Some("2w")),
-            ("2999-03-04", Some("2999-03-04T00:00:00Z"), Some("2999-03-04")),
-            ("never", None, None),
+            ("61s", Some("2026-01-01T12:01:01Z"), "2m"),
+            ("90m", Some("2026-01-01T13:30:00Z"), "90m"),
+            ("24h", Some("2026-01-02T12:00:00Z"), "24h"),
+            ("7d", Some("2026-01-08T12:00:00Z"), "7d"),
+            ("2w", Some("2026-01-15T12:00:00Z"), "2w"),
+            ("2999-03-04", Some("2999-03-04T00:00:00Z"), "2999-03-04"),
+            ("never", None, ""),
         ] {
             let ttl: Ttl = text.parse().unwrap();
             assert_eq!(ttl.to_string(), text);
             assert_eq!(ttl.expires_at(created).map(|end| end.to_string()).as_deref(), expiry);
-            assert_eq!(ttl.for_fcheap(created).as_deref(), fcheap);
+            assert_eq!(ttl.for_fcheap(created), fcheap);
         }
     }
 
     #[test]
+    fn it_is_written_like_any_other_duration() {
+        let written = |text: &str| text.parse::<Ttl>().unwrap().to_string();
+        assert_eq!(["1h30m", "1.5h", "10 min"].map(written), ["90m", "5400s", "600s"]);
+    }
+
+    #[test]
     fn nonsense_is_refused() {
-        let bad = ["", "7", "d", "0d", "-1d", "+1d", "1.5h", "1M", "7é", "99999999999w", "2999-02-30"];
+        let bad = ["", "7", "d", "0d", "-1d", "+1d", "500ms", "1M", "7é", "99999999999w", "2999-02-30"];
         for text in bad {
             assert!(text.parse::<Ttl>().is_err(), "{text:?}");
         }
@@ -158,6 +169,6 @@ mod tests {
     fn a_past_date_is_refused_from_a_user_and_read_from_a_file() {
         assert!("2020-01-01".parse::<Ttl>().unwrap_err().to_string().contains("not in the future"));
         let stored: Ttl = serde_json::from_str("\"2020-01-01\"").unwrap();
-        assert_eq!(stored.for_fcheap(Timestamp::now()).as_deref(), Some("24h"));
+        assert_eq!(stored.for_fcheap(Timestamp::now()), "24h");
     }
 }

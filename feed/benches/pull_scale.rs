@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 use monitor_feed::{Event, Feed, ISSUES};
-use monitor_test_servers::{compare_sizes, size_heading};
+use monitor_test_support::{compare_sizes, size_heading};
 use serde_json::{Value, json};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;

@@ -35,8 +35,7 @@ fn main() -> Outcome {
 
 /// Prints its address, then its CPU seconds for each line of input, and ends with the input.
 fn run_server(state: &Path) -> Outcome {
-    let mut options = ServeOptions::default();
-    options.port = 0;
+    let options = ServeOptions { port: 0, ..ServeOptions::default() };
     let shutdown = Cancel::new();
     let theirs = shutdown.clone();
     thread::spawn(move || {

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::bell::Bell;
 use crate::clock::Reading;
 use crate::error::Outcome;
 use crate::notes::Notes;
@@ -14,6 +13,7 @@ use crate::params::Params;
 use crate::protocol::{Caller, Method, Note, Pull, Request, Settings, Standing};
 use crate::reply::NOT_FOUND;
 use crate::store::{Store, Survives, Tables};
+use crate::wakeups::Wakeups;
 use crate::{Cancel, Error, Reply};
 
 /// Compaction lets other writers in after this many observations.
@@ -22,15 +22,14 @@ const COMPACTION_STEP: u64 = 10_000;
 /// A feed store. Clones share it, and any number of threads and processes can use one file at once.
 #[derive(Clone)]
 pub struct Feed {
-    store: Arc<Store>,
+    pub(crate) store: Arc<Store>,
     notes: Arc<Notes>,
-    pub(crate) bell: Arc<Bell>,
+    pub(crate) wakeups: Arc<Wakeups>,
     pub(crate) settings: Arc<Settings>,
 }
 
 /// What was appended after some seq.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Appended {
     /// The highest seq now: wait after this one next.
     pub head: u64,
@@ -57,8 +56,8 @@ impl Feed {
 
     fn new(store: Store) -> Result<Self, Error> {
         let store = Arc::new(store);
-        let bell = Arc::new(Bell::start(Arc::clone(&store)).map_err(Error::System)?);
-        Ok(Self { store, notes: Arc::default(), bell, settings: Arc::default() })
+        let wakeups = Arc::new(Wakeups::start(Arc::clone(&store)).map_err(Error::System)?);
+        Ok(Self { store, notes: Arc::default(), wakeups, settings: Arc::default() })
     }
 
     /// Calls a method by its JSON-RPC name, such as `feeds/pull`. The token is `bearer`, else
@@ -159,7 +158,7 @@ impl Feed {
         let began = Instant::now();
         let (wake, woken) = mpsc::sync_channel(1);
         let wake = move || _ = wake.try_send(());
-        let _listening = self.bell.listen(monitor, wake.clone());
+        let _listening = self.wakeups.listen(monitor, wake.clone());
         let _armed = cancel.on_cancel(wake);
         loop {
             if let Some(found) = look(cancel.is_cancelled() || began.elapsed() >= timeout) {
@@ -214,7 +213,7 @@ impl Feed {
             request.sweep()?;
             work(request)
         })?;
-        self.bell.announce(&self.store);
+        self.wakeups.announce(&self.store);
         Ok(outcome)
     }
 

@@ -21,7 +21,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod bell;
 mod cancel;
 mod client;
 mod clock;
@@ -41,9 +40,12 @@ mod store;
 mod time;
 mod token;
 mod vocabulary;
+mod wakeups;
 
 pub use cancel::Cancel;
-pub use client::{Client, Publication, WatchEnd, WatchOptions, ack, lease, publish, watch, write_tools};
+pub use client::{
+    Client, Publication, WatchEnd, WatchOptions, ack, http_agent, lease, publish, watch, write_tools,
+};
 pub use error::Error;
 pub use feed::{Appended, Feed};
 #[cfg(fuzzing)]

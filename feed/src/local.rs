@@ -18,7 +18,6 @@ pub(crate) const OWNER: Caller = Caller { bearer: None, standing: Standing::Owne
 
 /// Who is working on a subject.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct LeaseHolder {
     /// The name that it subscribed under. It is outside text.
     pub subscriber: String,

@@ -50,6 +50,19 @@ impl Feed {
         })
     }
 
+    /// Deletes what [`ISSUES`] holds of these subjects, or of one occurrence of theirs, down to the bytes of the
+    /// store's files. A `key` that was seen before deletes nothing: the subjects may be back.
+    pub fn forget(&self, key: &str, subjects: &[String], occurrence: Option<&str>) -> Result<(), Error> {
+        self.write(&OWNER, |Request { tables, .. }| {
+            if tables.seq_of_dedupe_key(ISSUES, key)?.is_none() {
+                subjects.iter().try_for_each(|subject| tables.forget(ISSUES, subject, occurrence))?;
+                tables.save_dedupe_key(ISSUES, key, 0)?;
+            }
+            Ok(())
+        })?;
+        self.store.scrub()
+    }
+
     /// How far `source` was read, if at all.
     pub fn bookmark(&self, source: &str) -> Result<Option<Bookmark>, Error> {
         self.read(&OWNER, |request| request.tables.bookmark(source))

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use jiff::Timestamp;
 use monitor_feed::{Error, Event, Feed, ISSUES};
-use monitor_test_servers::SmallDisk;
+use monitor_test_support::SmallDisk;
 use serde_json::json;
 
 /// The monitor `issues` with two observations, the first compacted, and a lapsed lease of `fixer` on `b`.

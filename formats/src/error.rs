@@ -6,7 +6,6 @@ use monitor_model::{clip, printable};
 
 /// Why bytes could not be read as a profile, and what to do. The caller adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum DecodeError {
     /// No bytes, or only white space.
     #[error("it is empty; check that the profiler finished, and record it again")]
@@ -14,6 +13,12 @@ pub enum DecodeError {
     /// Larger than [`MAX_PROFILE_BYTES`](crate::MAX_PROFILE_BYTES), as given or once unpacked.
     #[error("it holds more than the limit of 1 GiB; record for a shorter time or at a lower rate")]
     TooLarge,
+    /// It has more stacks, names, lines or elements than fit in memory.
+    #[error(
+        "it has more than the limit of 24 million calls, 2 million frames, 24 million lines or 8 million JSON \
+         objects; record for a shorter time, or with shallower stacks"
+    )]
+    TooIntricate,
     /// It ends before the format does.
     #[error("its {format} data is cut short; copy it again once the profiler has finished")]
     Cut {
@@ -34,6 +39,12 @@ pub enum DecodeError {
         /// The profile's format.
         format: &'static str,
     },
+    /// A file that can hold several kinds of profile does not hold the one that was asked for.
+    #[error("it holds no profile of {asked}; leave out --type, or record that too")]
+    OtherKind {
+        /// What that measures.
+        asked: &'static str,
+    },
     /// Written by a later release.
     #[error("a newer monitor wrote it (profile version {version}); upgrade monitor to read it")]
     Newer {
@@ -50,8 +61,9 @@ pub enum DecodeError {
     },
     /// Nothing recognises it.
     #[error(
-        "it is not a profile in a known format; use pprof, a V8 .cpuprofile or .heapprofile, speedscope, \
-         collapsed stacks, the output of `perf script` or macOS `sample`, or a Go or JVM thread dump"
+        "it is not a profile in a known format; use pprof, a V8 .cpuprofile or .heapprofile, speedscope, JFR, \
+         cProfile, a Chrome or Firefox profile, collapsed stacks, the output of `perf script` or macOS `sample`, or \
+         a dump of Go, the JVM, gdb or py-spy"
     )]
     Unknown,
 }

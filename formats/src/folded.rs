@@ -9,7 +9,7 @@
 use std::fmt::Write;
 
 use foldhash::HashMap;
-use monitor_model::{Frame, Profile, ProfileBuilder, ProfileKind, Unit, printable};
+use monitor_model::{Frame, NodeId, Profile, ProfileBuilder, ProfileKind, Unit, printable};
 
 use crate::input::Input;
 use crate::json::Object;
@@ -75,7 +75,6 @@ fn decode(input: &Input) -> Result<Profile, DecodeError> {
         .all(|(_, line)| split_weight(line).is_some_and(|(stack, _)| split_weight(stack).is_some()));
     let mut builder = ProfileBuilder::new(ProfileKind::Cpu, Unit::Count);
     let mut known = HashMap::default();
-    let mut frames = Vec::new();
     for (index, line) in lines(input.text) {
         let (stack, weight) = match split_weight(line) {
             Some((stack, weight)) if differential => {
@@ -86,13 +85,17 @@ fn decode(input: &Input) -> Result<Profile, DecodeError> {
             None if names::is_decimal(line) => continue,
             None => return Err(DecodeError::bad_line(NAME, input.text, index, "a stack and its weight")),
         };
+        let mut node = NodeId::ROOT;
         for label in stack.trim_end_matches(';').split(';') {
-            frames.push(*known.entry(label).or_insert_with(|| builder.frame(parse_frame(label))));
+            let frame = *known.entry(label).or_insert_with(|| builder.frame(parse_frame(label)));
+            node = builder.child(node, frame);
+            if builder.is_full() || known.len() > Profile::MOST_FRAMES {
+                return Err(DecodeError::TooIntricate);
+            }
         }
-        let stack = builder.stack(frames.drain(..));
-        builder.add(stack, weight, (weight.round() as u64).max(1));
+        builder.add(node, weight, (weight.round() as u64).max(1));
     }
-    Ok(builder.finish())
+    Ok(crate::not_code::removed_from(builder.finish()))
 }
 
 fn parse_frame(label: &str) -> Frame {

@@ -3,9 +3,9 @@
 use std::hint::black_box;
 
 use libfuzzer_sys::Corpus;
-use monitor_analysis::{Case, diagnose, top_symbols};
+use monitor_analysis::{assess, top_symbols};
 use monitor_formats::{decode, folded, pprof, speedscope};
-use monitor_model::{Aspect, CodeMap, Observation, Profile, ProfileKind};
+use monitor_model::{CodeMap, Profile, Recording};
 
 /// What turns into another format is left to that format's target.
 pub fn check(bytes: &[u8], formats: &[&str]) -> Corpus {
@@ -44,12 +44,5 @@ fn shares_are_percentages(profile: Profile) {
     for symbol in top_symbols(&profile, &code, 10) {
         assert!(is_percentage(symbol.weight), "{symbol:?}");
     }
-    let aspect = match profile.kind {
-        ProfileKind::Heap => Aspect::Heap,
-        ProfileKind::Tasks => Aspect::Tasks,
-        ProfileKind::Blocked => Aspect::Stacks,
-        _ => Aspect::Cpu,
-    };
-    let observations = [Observation { profile: Some(profile), ..Observation::of(aspect) }];
-    black_box(diagnose(&Case { live: None, observations: &observations, code: &code }));
+    black_box(assess(&Recording::of_file(profile, "fuzzed", code)));
 }

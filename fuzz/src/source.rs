@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 use std::{io, panic};
 
+use monitor_codebase::{Codebase, Recorded, SourceMap};
 use monitor_model::{Files, LocalFiles, Window};
-use monitor_source::{Codebase, Recorded, SourceMap};
 
 /// One folder's files. No other path that an input names is opened.
 struct Within(PathBuf);

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|name: &str| monitor_source::fuzzing::function_name(name));
+libfuzzer_sys::fuzz_target!(|name: &str| monitor_codebase::fuzzing::function_name(name));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| monitor_source::fuzzing::git_delta(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| monitor_codebase::fuzzing::git_delta(bytes));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| monitor_source::fuzzing::project_name(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| monitor_codebase::fuzzing::project_name(bytes));

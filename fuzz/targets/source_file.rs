@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| monitor_source::fuzzing::source_file(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| monitor_codebase::fuzzing::source_file(bytes));

@@ -148,7 +148,7 @@ impl Attempt {
             }
             Presence::Hidden => {
                 self.result.next_action =
-                    Some("it can no longer be seen; look for it with `monitor ps`".into());
+                    Some("it can no longer be seen; list the processes to look for it".into());
             }
         }
         self.result.waited_ms = waited.as_millis() as u64;
@@ -157,7 +157,7 @@ impl Attempt {
 }
 
 fn advice(pid: u32, state: char, force: bool) -> String {
-    let with_force = format!("`monitor kill --force {pid}` (force=true over MCP) sends SIGKILL");
+    let with_force = String::from("the same again with --force (force=true over MCP) sends SIGKILL");
     match state {
         _ if pid == 1 => "pid 1 gets only the signals that it handles, and never SIGKILL, from inside its \
                           container; if it does not exit, stop the container from outside"

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use monitor_model::Window;
+use monitor_model::{CommandEnding, Window};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use crate::{Process, descendants, list_processes, platform};
@@ -18,6 +18,7 @@ const GRACE: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub struct Launched {
     child: Child,
+    started: Instant,
 }
 
 impl Launched {
@@ -27,7 +28,7 @@ impl Launched {
         command.args(arguments).stdin(Stdio::null()).stdout(io::stderr()).process_group(0);
         #[cfg(target_os = "linux")]
         crate::linux::end_with_monitor(&mut command);
-        Ok(Self { child: command.spawn()? })
+        Ok(Self { child: command.spawn()?, started: Instant::now() })
     }
 
     /// The command's pid.
@@ -36,11 +37,23 @@ impl Launched {
     }
 
     /// How the command ended, if it has. It stays uncollected, so that its group's id cannot be reused.
-    pub fn ending(&self) -> Option<String> {
+    pub fn ending(&self) -> Option<CommandEnding> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         let status = waitid(WaitId::Pid(Pid::from_child(&self.child)), options).ok()??;
-        let by_signal = || status.terminating_signal().map(|signal| format!("signal {signal}"));
-        status.exit_status().map(|code| format!("status {code}")).or_else(by_signal)
+        Some(CommandEnding { exit_status: status.exit_status(), signal: status.terminating_signal() })
+    }
+
+    /// The same, once it has ended or `window` has.
+    pub fn wait(&self, window: &Window) -> Option<CommandEnding> {
+        if let Ok(process) = Process::open(self.pid()) {
+            process.wait_for_exit(window);
+        }
+        self.ending()
+    }
+
+    /// How long ago it was started.
+    pub fn age(&self) -> Duration {
+        self.started.elapsed()
     }
 }
 

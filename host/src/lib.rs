@@ -39,12 +39,14 @@ pub use kill::kill;
 pub use launch::Launched;
 #[cfg(all(fuzzing, target_os = "linux"))]
 pub use linux::fuzzing;
+#[cfg(target_os = "linux")]
+pub use linux::{Call, Memory, Region, Stat, ThreadLook, Threads, WaitMeter, tracing_denied, yama};
 pub use listener::{EventLoop, OwnedListener, PortError, owners_of_port};
 pub use listing::{ProcessLoad, ProcessSummary, descendants, list_processes, measure_loads};
 pub use machine::{MachineMeter, hostname};
-pub use meter::Meter;
+pub use meter::{Clock, Meter, OtherEnd, ThreadMeter};
 pub use oom::{OomCounters, OomKill};
-pub use platform::in_container;
+pub use platform::{TrafficMeter, in_container};
 pub use ports::open_ports;
 pub use process::{Process, ProcessError};
 pub use protection::Protection;

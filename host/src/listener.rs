@@ -20,7 +20,6 @@ pub(crate) struct Listening {
 
 /// An epoll set. It tells a runtime's own ports from the application's without a byte being sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct EventLoop {
     /// Its place among the process's loops, from 0, by rising descriptor.
     pub rank: usize,
@@ -28,7 +27,6 @@ pub struct EventLoop {
 
 /// Why there is no proven connection.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum PortError {
     /// The target does not listen there.
     #[error("process {pid} does not listen on {address}")]
@@ -97,6 +95,11 @@ impl OwnedListener {
     /// The port.
     pub fn port(&self) -> u16 {
         self.socket.address.port()
+    }
+
+    /// Its descriptor in the process.
+    pub fn descriptor(&self) -> i32 {
+        self.socket.descriptor
     }
 
     /// Whether it is bound to a loopback address, and not to all.

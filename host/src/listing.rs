@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use monitor_model::Window;
+use monitor_model::{ProcessKey, Window};
 
 use crate::platform;
 
 /// What the process table says of one process.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ProcessSummary {
     /// Its pid.
     pub pid: u32,
@@ -31,9 +30,16 @@ pub struct ProcessSummary {
     pub threads: Option<u32>,
     /// Whether it is part of the kernel.
     pub is_kernel: bool,
+    /// Whether it has begun to exit. It gives up its memory first, which is no measurement of it.
+    pub is_exiting: bool,
 }
 
 impl ProcessSummary {
+    /// What tells it from a later owner of its pid.
+    pub fn key(&self) -> ProcessKey {
+        ProcessKey { pid: self.pid, started: self.started }
+    }
+
     /// Whether it has exited. A main thread that ends before the others also shows as `Z`.
     pub fn is_zombie(&self) -> bool {
         matches!(self.state, 'Z' | 'X') && self.threads.is_none_or(|threads| threads <= 1)
@@ -42,7 +48,6 @@ impl ProcessSummary {
 
 /// A process and the CPU that it used over a short interval.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ProcessLoad {
     /// The process at the end of the interval.
     pub process: ProcessSummary,

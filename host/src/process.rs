@@ -15,7 +15,6 @@ const EXIT_POLL: Duration = Duration::from_millis(25);
 
 /// Why a pid cannot be a target.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ProcessError {
     /// No process has this pid.
     #[error("there is no process {0}; it may have exited, and `monitor ps` lists those that run")]
@@ -151,6 +150,12 @@ impl Process {
     /// One variable of the environment that it started with. Never store or show it.
     pub fn variable(&self, name: &str) -> Option<OsString> {
         platform::variable(self.pid(), name)
+    }
+
+    /// The files that it has open. Only Linux tells.
+    pub fn open_files(&self) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(format!("/proc/{}/fd", self.pid())).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.path().read_link().ok()).filter(|path| path.is_absolute()).collect()
     }
 
     /// The files whose code it has mapped, in its own root.

@@ -26,7 +26,6 @@ const CONTAINER_INITS: &[&str] =
 
 /// Why a process is protected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Protection {
     /// A kernel thread.
     #[error("it is a kernel thread")]

@@ -11,9 +11,8 @@ impl ProcessSummary {
             cpu_seconds: self.cpu_seconds,
             rss_bytes: self.rss_bytes,
             threads: self.threads,
-            // The row's state is the main thread's, so of several threads it shows only that one runs.
-            threads_running: (self.threads == Some(1) || self.state == 'R')
-                .then_some((self.state == 'R').into()),
+            demand: None,
+            thread_demand: None,
             ..earlier.clone()
         }
     }

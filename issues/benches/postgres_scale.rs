@@ -3,7 +3,7 @@
 mod scale;
 
 use monitor_issues::{Server, Store};
-use monitor_test_servers::Postgres;
+use monitor_test_support::Postgres;
 use scale::{MULTIPLY, Outcome, SIZES};
 
 fn main() -> Outcome {

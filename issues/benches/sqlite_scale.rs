@@ -17,7 +17,7 @@ fn main() -> Outcome {
     }
     scale::compare("SQLite", &|size| Ok(Store::open(path(size))?))?;
     #[cfg(target_os = "linux")]
-    monitor_test_servers::compare_sizes("show, with neither file in the page cache", 51, |size, run| {
+    monitor_test_support::compare_sizes("show, with neither file in the page cache", 51, |size, run| {
         let file = fs::File::open(path(size))?;
         rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
         drop(file);

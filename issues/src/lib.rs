@@ -19,6 +19,7 @@
 
 mod alerts;
 mod database;
+mod deletion;
 mod error;
 mod failure;
 mod history;
@@ -33,9 +34,10 @@ mod sqlite;
 mod store;
 mod tables;
 
+pub use deletion::Deleted;
 pub use error::Error;
 pub use merge::Merged;
-pub use occurrence::{NewOccurrence, Recorded};
+pub use occurrence::{Likeness, NewOccurrence, Recorded};
 pub use outbox::{EventKind, IssueEvent};
 pub use postgres::Server;
 pub use query::IssueQuery;

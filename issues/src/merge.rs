@@ -15,7 +15,6 @@ const BATCH: usize = 100;
 
 /// What [`Store::merge`] did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Merged {
     /// The issues that gained occurrences.
     pub issues: u64,
@@ -99,6 +98,7 @@ fn copy(
     fresh.iter().zip(&added).try_for_each(|(stored, seen)| tables.copy_occurrence(stored, seen.moment))?;
     ties.iter().try_for_each(|fingerprint| tables.offer_tie(fingerprint, &issue.id))?;
 
+    issue.aliases.iter().try_for_each(|alias| tables.save_alias(alias, &issue.id))?;
     let event = match (was, issue.status, issue.resolved_at) {
         (None, IssueStatus::Open, _) => Some((EventKind::Opened, issue.first_seen)),
         (Some(IssueStatus::Resolved), IssueStatus::Open, _) => Some((EventKind::Regressed, issue.last_seen)),

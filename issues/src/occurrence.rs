@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use monitor_model::{EvidenceRef, Finding, Issue, Novelty, Occurrence, OccurrenceRun, RunContext};
+use monitor_model::{EvidenceRef, Finding, Issue, Novelty, Occurrence, OccurrenceRun, RunContext, masked};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,12 @@ pub struct NewOccurrence {
     pub fingerprint_version: String,
     /// The fingerprints of the suspects that are within sampling noise of the culprit.
     pub rival_fingerprints: Vec<String>,
+    /// The fingerprint that it would have without its culprit, if it has one.
+    #[serde(default)]
+    pub unblamed_fingerprint: Option<String>,
+    /// What it looks like whatever its project.
+    #[serde(default)]
+    pub likeness: Option<Likeness>,
     /// Identifies the capture. Each is recorded once.
     pub capture_id: String,
     /// The project.
@@ -47,9 +53,18 @@ pub struct NewOccurrence {
     pub metadata: BTreeMap<String, String>,
 }
 
+/// A project's name is a guess where no codebase gives it: a program is started from another folder, or its
+/// release is deleted. Two sightings with one likeness are one fault, unless both were placed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Likeness {
+    /// A hash of the program, the service, the symptom and the culprit.
+    pub hash: String,
+    /// Whether the culprit lay in a codebase with a manifest or a repository.
+    pub is_placed: bool,
+}
+
 /// An occurrence in the store, and its issue.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Recorded {
     /// The issue as it is now.
     pub issue: Issue,
@@ -71,6 +86,8 @@ impl NewOccurrence {
             fingerprint: fingerprint.into(),
             fingerprint_version: "v2".to_owned(),
             rival_fingerprints: Vec::new(),
+            unblamed_fingerprint: None,
+            likeness: None,
             capture_id: capture_id.into(),
             project: String::new(),
             service: String::new(),
@@ -86,7 +103,7 @@ impl NewOccurrence {
         }
     }
 
-    /// Refuses what would group wrongly, and mends what could not be read back. Recording does it too.
+    /// Refuses what would group wrongly, mends what could not be read back, and masks it. Recording does it too.
     pub fn checked(mut self) -> Result<Self, Error> {
         let invalid = |reason| Err(Error::InvalidOccurrence { reason });
         if self.capture_id.is_empty() {
@@ -105,7 +122,17 @@ impl NewOccurrence {
                 suspect.weight = 0.0;
             }
         }
-        Ok(self)
+        masked(self).or_else(|cause| invalid(cause.to_string()))
+    }
+
+    /// Whether it is of a run that found nothing. An alert is news even when it has no symptom.
+    pub(crate) fn is_healthy(&self) -> bool {
+        self.kind == "investigation" && !self.finding.symptom.is_fault()
+    }
+
+    /// The id of the issue that it opens, if it opens one.
+    pub fn issue_id(&self) -> String {
+        ids::of_issue(&self.fingerprint)
     }
 
     /// Its own fingerprint, then its rivals'.
@@ -124,7 +151,7 @@ impl NewOccurrence {
         }
         let mut occurrence = Occurrence {
             id,
-            issue_id: ids::of_issue(&self.fingerprint),
+            issue_id: self.issue_id(),
             project: self.project.clone(),
             service: self.service.clone(),
             kind: self.kind.clone(),
@@ -134,7 +161,7 @@ impl NewOccurrence {
             symbols,
             severity: if finding.symptom.is_fault() { "warning" } else { "info" }.to_owned(),
             observed_at,
-            novelty: Novelty::New,
+            novelty: if self.is_healthy() { Novelty::Healthy } else { Novelty::New },
             evidence_refs: Vec::new(),
             evidence: Vec::new(),
             finding: Some(finding.clone()),

@@ -16,7 +16,6 @@ const MAX_EVENTS: usize = 1_000;
 /// What happened to an issue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum EventKind {
     /// It was seen for the first time.
     Opened,
@@ -30,6 +29,8 @@ pub enum EventKind {
     Reopened,
     /// A user chose to ignore it.
     Ignored,
+    /// A user deleted it, or one occurrence. Of the issue, the event has only the ids.
+    Deleted,
 }
 
 impl EventKind {
@@ -42,14 +43,16 @@ impl EventKind {
             Self::Resolved => "resolved",
             Self::Reopened => "reopened",
             Self::Ignored => "ignored",
+            Self::Deleted => "deleted",
         }
     }
 
-    pub(crate) fn of_novelty(novelty: Novelty) -> Self {
+    pub(crate) fn of_novelty(novelty: Novelty) -> Option<Self> {
         match novelty {
-            Novelty::New => Self::Opened,
-            Novelty::Regressed => Self::Regressed,
-            Novelty::Recurred | Novelty::AlreadyRecorded => Self::Recurred,
+            Novelty::New => Some(Self::Opened),
+            Novelty::Regressed => Some(Self::Regressed),
+            Novelty::Recurred => Some(Self::Recurred),
+            Novelty::AlreadyRecorded | Novelty::Healthy => None,
         }
     }
 
@@ -57,14 +60,13 @@ impl EventKind {
         match status {
             IssueStatus::Open => Self::Reopened,
             IssueStatus::Resolved => Self::Resolved,
-            IssueStatus::Ignored => Self::Ignored,
+            IssueStatus::Ignored | IssueStatus::Healthy => Self::Ignored,
         }
     }
 }
 
 /// One change of an issue.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct IssueEvent {
     /// Its place in this store's log, for [`Store::events_after`]. Cursors rise, with gaps.
     pub cursor: u64,
@@ -77,8 +79,9 @@ pub struct IssueEvent {
     pub at: Timestamp,
     /// The issue as the change left it.
     pub issue: Issue,
-    /// The occurrence that made the change. For a user's change, the latest one at the time.
-    pub occurrence_id: String,
+    /// The occurrence that made the change. For a user's change, the latest one at the time. For a deletion,
+    /// the one that went, or `None` if the whole issue did.
+    pub occurrence_id: Option<String>,
     /// The machine that this occurrence was seen on.
     pub host: Option<String>,
     /// What it found.
@@ -94,19 +97,50 @@ pub(crate) struct Change {
     kind: EventKind,
     at: Timestamp,
     pub(crate) issue: Issue,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    deleted_occurrence: Option<String>,
 }
 
 impl Change {
     /// `cause` is a random id: the occurrence's, or one made for a user's change.
     pub(crate) fn new(kind: EventKind, cause: &str, at: Timestamp, issue: &Issue) -> Self {
-        Self { key: format!("{cause}:{}", kind.as_str()), kind, at, issue: issue.clone() }
+        Self {
+            key: format!("{cause}:{}", kind.as_str()),
+            kind,
+            at,
+            issue: issue.clone(),
+            deleted_occurrence: None,
+        }
+    }
+
+    /// All that stays of an issue or an occurrence: enough for every feed to delete it too.
+    pub(crate) fn deletion(cause: &str, at: Timestamp, issue: &Issue, occurrence: Option<&str>) -> Self {
+        let none = String::new;
+        let bare = Issue {
+            project: none(),
+            service: none(),
+            title: none(),
+            message: none(),
+            symbols: Vec::new(),
+            culprit: None,
+            fingerprint: none(),
+            debut: None,
+            ..issue.clone()
+        };
+        Self {
+            deleted_occurrence: occurrence.map(String::from),
+            ..Self::new(EventKind::Deleted, cause, at, &bare)
+        }
     }
 }
 
 impl IssueEvent {
-    pub(crate) fn new(cursor: u64, change: Change, occurrence: Occurrence) -> Self {
-        let Change { key, kind, at, issue } = change;
-        let Occurrence { id: occurrence_id, host, finding, evidence, .. } = occurrence;
+    pub(crate) fn new(cursor: u64, change: Change, occurrence: Option<Occurrence>) -> Self {
+        let Change { key, kind, at, issue, deleted_occurrence } = change;
+        let (occurrence_id, host, finding, evidence) = match occurrence {
+            Some(Occurrence { id, host, finding, evidence, .. }) => (Some(id), host, finding, evidence),
+            None => (deleted_occurrence, None, None, Vec::new()),
+        };
         let evidence_uri = evidence.into_iter().find(|cited| !cited.expired).map(|cited| cited.uri);
         Self { cursor, key, kind, at, issue, occurrence_id, host, finding, evidence_uri }
     }

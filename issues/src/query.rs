@@ -12,7 +12,7 @@ pub(crate) const MAX_TEXT_CHARS: usize = 500;
 /// Which issues to list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IssueQuery {
-    /// Any of these. Empty means all.
+    /// Any of these. Empty means all but `healthy`.
     pub statuses: Vec<IssueStatus>,
     /// Only this project, whatever its case.
     pub project: Option<String>,

@@ -87,12 +87,18 @@ impl Store {
             let known = known_of(tables, &new)?;
             let joined = grouping::choose(&new, &known);
             let seen = tables.advance(self.clock)?.date(new.observed_at);
-            let (life, occurrence) = lifecycle::record(&new, occurrence_id, seen, joined.cloned());
+            let (mut life, occurrence) = lifecycle::record(&new, occurrence_id, seen, joined.cloned());
+            let unblamed = unblamed_issue(tables, &new, &life)?;
+            unblamed.iter().for_each(|unblamed| lifecycle::take_in(&mut life, unblamed));
             tables.save_issue(&life, joined.map(|life| life.issue.status))?;
+            unblamed.iter().try_for_each(|unblamed| tables.move_issue(&unblamed.issue, &life.issue.id))?;
             tables.add_occurrence(&new.capture_id, &occurrence, seen.moment)?;
             let (issue, novelty) = (life.issue, occurrence.novelty);
-            let change = Change::new(EventKind::of_novelty(novelty), &occurrence.id, seen.at, &issue);
-            tables.add_event(&change, Some(&new.capture_id))?;
+            if let Some(kind) = EventKind::of_novelty(novelty) {
+                tables
+                    .add_event(&Change::new(kind, &occurrence.id, seen.at, &issue), Some(&new.capture_id))?;
+            }
+            new.likeness.iter().try_for_each(|likeness| tables.offer_likeness(likeness, &issue.id))?;
             if grouping::is_near_tie(&new) {
                 new.fingerprints().try_for_each(|fingerprint| tables.save_tie(fingerprint, &issue.id))?;
             }
@@ -194,11 +200,28 @@ fn known_of(tables: &Tables, new: &NewOccurrence) -> Result<Known, Failure> {
         }
         known.tied.extend(tables.issue_of_tie(fingerprint)?);
     }
+    if known.owners.is_empty() {
+        known.heir = tables.heirs_in(&(new.issue_id()..new.issue_id() + " "), 1)?.pop();
+        known.alike =
+            new.likeness.as_ref().map_or(Ok(None), |likeness| tables.issue_alike(&likeness.hash))?;
+    }
     Ok(known)
 }
 
-fn find_issue(tables: &Tables, typed: &str) -> Result<Life, Failure> {
-    let mut found = ids::starting_with(typed).map_or(Ok(Vec::new()), |range| tables.issues_in(&range, 5))?;
+/// The open issue of the same service and symptom that names no culprit, now that `named` does.
+fn unblamed_issue(tables: &Tables, new: &NewOccurrence, named: &Life) -> Result<Option<Life>, Failure> {
+    let Some(fingerprint) = &new.unblamed_fingerprint else { return Ok(None) };
+    Ok(tables.issue(&ids::of_issue(fingerprint))?.filter(|Life { issue, .. }| {
+        (&issue.fingerprint, issue.status) == (fingerprint, IssueStatus::Open) && issue.id != named.issue.id
+    }))
+}
+
+pub(crate) fn find_issue(tables: &Tables, typed: &str) -> Result<Life, Failure> {
+    let range = ids::starting_with(typed).ok_or_else(|| Error::NotFound { id: typed.to_owned() })?;
+    let mut found = tables.issues_in(&range, 5)?;
+    if found.is_empty() {
+        found = tables.heirs_in(&range, 5)?;
+    }
     if found.len() > 1 {
         let matches = found.into_iter().map(|life| life.issue.id).collect();
         return Err(Error::Ambiguous { id: typed.to_owned(), matches }.into());
@@ -206,7 +229,7 @@ fn find_issue(tables: &Tables, typed: &str) -> Result<Life, Failure> {
     found.pop().ok_or_else(|| Error::NotFound { id: typed.to_owned() }.into())
 }
 
-fn random() -> Result<[u8; 12], Error> {
+pub(crate) fn random() -> Result<[u8; 12], Error> {
     let mut bytes = [0; 12];
     getrandom::fill(&mut bytes).map_err(|cause| Error::InvalidOccurrence {
         reason: format!("there is no randomness for its id: {cause}"),

@@ -54,7 +54,7 @@ impl<'a> Call<'a> {
         pid: u32,
         options: &InvestigateOptions,
     ) -> Result<Investigation, Failure> {
-        self.handle.length.get_or_init(|| options.duration);
+        self.handle.length.get_or_init(|| options.duration.unwrap_or(Duration::from_secs(30)));
         Ok(self.engine().investigate(&Target::Pid(pid), options, &self.handle.window)?)
     }
 

@@ -1,6 +1,7 @@
 //! A call that gave no result, as its client is told.
 
 use monitor_engine::{Error, ErrorKind};
+use monitor_model::{mask, masked};
 use serde_json::{Value, json};
 
 /// Why a call gave no result.
@@ -64,12 +65,12 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let code = match error.kind() {
-            ErrorKind::Refused => return Self::Refused(error.to_string()),
+            ErrorKind::Refused => return Self::Refused(mask(&error.to_string()).into()),
             ErrorKind::BackendUnavailable => "backend_unavailable",
             ErrorKind::NotFound => "not_found",
             ErrorKind::InvalidArgument => "invalid_argument",
             _ => "upstream_error",
         };
-        Self::new(code, error.to_string(), error.detail())
+        Self::new(code, mask(&error.to_string()), masked(error.detail()).unwrap_or_else(|_| json!({})))
     }
 }

@@ -8,18 +8,19 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ErrorCode, Implementation, ListResourceTemplatesResult,
     ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
     ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceUpdatedNotificationParam,
-    ServerCapabilities, ServerConfig, SubscribeRequestParams, UnsubscribeRequestParams,
+    ServerCapabilities, ServerConfig, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::sync::{Semaphore, oneshot};
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 
 use crate::call::{Call, Handle};
 use crate::failure::Failure;
 use crate::session::{Session, failed};
 use crate::tool::Tool;
+use crate::toolsets::{Listener, Updated};
 
 pub(crate) const MOST_CALLS: u32 = 64;
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -68,6 +69,65 @@ impl Handler {
             }
         }
     }
+}
+
+impl Handler {
+    /// Has `updated` called whenever a resource changes. Returns whether it is one that can.
+    async fn follow(
+        &self,
+        context: &Context,
+        listener: Listener,
+        uri: String,
+        updated: Updated,
+    ) -> Result<bool, ErrorData> {
+        let taken = self.work(context, move |session, handle| {
+            let call = Call::new(session, handle);
+            session
+                .toolsets
+                .iter()
+                .find_map(|toolset| toolset.subscribe(&listener, &uri, updated.clone(), &call))
+                .transpose()
+        });
+        Ok(taken.await.flatten().map_err(protocol_error)?.is_some())
+    }
+
+    /// Sends a subscription its notices, until it is cancelled or the server closes.
+    async fn listen_as(
+        &self,
+        listener: &Listener,
+        subscription: &SubscriptionContext,
+    ) -> Result<(), ErrorData> {
+        let wanted = subscription.accepted();
+        for uri in wanted.resource_subscriptions.iter().flatten() {
+            let (sink, changed) = (subscription.sink().clone(), uri.clone());
+            let updated = telling(move || {
+                let (sink, changed) = (sink.clone(), changed.clone());
+                async move { drop(sink.notify_resource_updated(changed).await) }
+            });
+            self.follow(subscription.request_context(), listener.clone(), uri.clone(), updated).await?;
+        }
+        if wanted.resources_list_changed == Some(true) {
+            let sink = subscription.sink().clone();
+            let list_changed = telling(move || {
+                let sink = sink.clone();
+                async move { drop(sink.notify_resource_list_changed().await) }
+            });
+            self.session
+                .toolsets
+                .iter()
+                .for_each(|toolset| toolset.subscribe_to_list(listener, list_changed.clone()));
+        }
+        while self.closing.is_open() && timeout(PROGRESS_EVERY, subscription.cancelled()).await.is_err() {}
+        Ok(())
+    }
+}
+
+/// Lets any thread start the sending of a notice.
+pub(crate) fn telling<Sending: Future<Output = ()> + Send + 'static>(
+    send: impl Fn() -> Sending + Send + Sync + 'static,
+) -> Updated {
+    let runtime = tokio::runtime::Handle::current();
+    Arc::new(move || drop(runtime.spawn(send())))
 }
 
 /// Progress is in seconds. It is sent aside, so that a client that does not read can still cancel.
@@ -129,7 +189,7 @@ impl ServerHandler for Handler {
                 "no tool is named {:?}; tools/list shows them, and --toolset adds more",
                 clip(&request.name, 80)
             );
-            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
+            return Err(ErrorData::new(ErrorCode::INVALID_PARAMS, message, None));
         };
         let (name, arguments) = (tool.name, request.arguments.unwrap_or_default());
         let called = self.work(&context, move |session, handle| {
@@ -171,23 +231,32 @@ impl ServerHandler for Handler {
     }
 
     async fn subscribe(&self, request: SubscribeRequestParams, context: Context) -> Result<(), ErrorData> {
-        let (runtime, peer, uri) =
-            (tokio::runtime::Handle::current(), context.peer.clone(), request.uri.clone());
-        let updated = Arc::new(move || {
-            let (peer, notice) = (peer.clone(), ResourceUpdatedNotificationParam::new(uri.clone()));
-            runtime.spawn(async move { peer.notify_resource_updated(notice).await });
+        let (peer, notice) =
+            (context.peer.clone(), ResourceUpdatedNotificationParam::new(request.uri.clone()));
+        let updated = telling(move || {
+            let (peer, notice) = (peer.clone(), notice.clone());
+            async move { drop(peer.notify_resource_updated(notice).await) }
         });
-        let subscribed = self.work(&context, move |session, handle| {
-            let (uri, call) = (&request.uri, Call::new(session, handle));
-            let taken =
-                session.toolsets.iter().find_map(|toolset| toolset.subscribe(uri, updated.clone(), &call));
-            taken.unwrap_or_else(|| Err(Failure::invalid("this resource never changes; read it once")))
-        });
-        subscribed.await.flatten().map_err(protocol_error)
+        let is_taken = self.follow(&context, None, request.uri, updated).await?;
+        is_taken
+            .then_some(())
+            .ok_or_else(|| protocol_error(Failure::invalid("this resource never changes; read it once")))
     }
 
     async fn unsubscribe(&self, request: UnsubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
-        self.session.toolsets.iter().for_each(|toolset| toolset.unsubscribe(&request.uri));
+        self.session.toolsets.iter().for_each(|toolset| toolset.unsubscribe(&None, Some(&request.uri)));
         Ok(())
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        // rmcp takes out what the server does not advertise.
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let listener = Some(format!("{:?}", subscription.sink().id()));
+        let outcome = self.listen_as(&listener, &subscription).await;
+        self.session.toolsets.iter().for_each(|toolset| toolset.unsubscribe(&listener, None));
+        outcome
     }
 }

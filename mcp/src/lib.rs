@@ -21,6 +21,7 @@ mod schema;
 mod serve;
 mod servers;
 mod session;
+mod syntax;
 mod tool;
 mod toolsets;
 mod transport;
@@ -34,7 +35,6 @@ type Object = serde_json::Map<String, serde_json::Value>;
 
 /// What to serve.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// The toolsets to add to the default tools, from [`toolset_names`].
     pub toolsets: Vec<String>,
@@ -48,7 +48,6 @@ pub struct Options {
 
 /// The server could not start, or lost its client.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the messages explain the variants")]
 pub enum Error {
     #[error("{0:?} is no toolset; choose from {names}", names = toolset_names().collect::<Vec<_>>().join(", "))]

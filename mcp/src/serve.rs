@@ -7,10 +7,11 @@ use std::time::Duration;
 use monitor_engine::Engine;
 use monitor_model::{Cut, Window};
 use rmcp::RoleServer;
+use rmcp::model::ProtocolVersion;
 use rmcp::service::ServerInitializeError;
 use tokio::sync::Semaphore;
 
-use crate::handler::{Handler, MOST_CALLS};
+use crate::handler::{Handler, MOST_CALLS, telling};
 use crate::listing::Server;
 use crate::session::Session;
 use crate::transport::Stdio;
@@ -52,12 +53,15 @@ fn has_left(error: &(dyn std::error::Error + 'static)) -> bool {
 }
 
 fn greet(session: Arc<Session>, client: rmcp::Peer<RoleServer>) {
-    let runtime = tokio::runtime::Handle::current();
-    let list_changed = Arc::new(move || {
-        let client = client.clone();
-        runtime.spawn(async move { client.notify_resource_list_changed().await });
-    });
+    // From 2026-07-28 on, a client is told only of what it listens for.
+    if client.peer_info().is_some_and(|info| info.protocol_version < ProtocolVersion::V_2026_07_28) {
+        let list_changed = telling(move || {
+            let client = client.clone();
+            async move { drop(client.notify_resource_list_changed().await) }
+        });
+        session.toolsets.iter().for_each(|toolset| toolset.subscribe_to_list(&None, list_changed.clone()));
+    }
     tokio::task::spawn_blocking(move || {
-        session.toolsets.iter().for_each(|toolset| toolset.connected(&session, list_changed.clone()));
+        session.toolsets.iter().for_each(|toolset| toolset.connected(&session))
     });
 }

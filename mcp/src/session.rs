@@ -45,7 +45,7 @@ impl Session {
                 .map(|tool| servers::offer(tool, options))
                 .collect(),
             toolsets,
-            engine,
+            engine: engine.for_an_agent(),
             options: options.clone(),
             runtime_id: Uuid::new_v4().to_string(),
             activity: Mutex::default(),

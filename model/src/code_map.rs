@@ -11,13 +11,29 @@ use crate::Frame;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CodeMap {
-    /// Each recorded path that is a file of the codebase, and its path relative to the root.
+    /// Each recorded path that is a file of the codebase, and its path relative to the root. That of a sibling module in
+    /// a workspace is absolute.
     pub files: BTreeMap<String, String>,
     /// The executable and libraries built from the user's code. `None` when that is not known.
     pub own_modules: Option<BTreeSet<String>>,
     /// The executable, when it is the runtime's and not the user's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interpreter: Option<String>,
+    /// The start of the paths of the user's own application, where that is installed among its dependencies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_package: Option<String>,
+    /// By recorded path, the package that a library's file is installed with.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, Package>,
+}
+
+/// An installed package.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    /// Its name.
+    pub name: String,
+    /// Its version, where that is recorded.
+    pub version: Option<String>,
 }
 
 impl CodeMap {

@@ -11,6 +11,8 @@ use crate::{ProfileKind, Unit, bytes_text, count_text};
 pub enum Measure {
     /// The profile's unit for each second of recording.
     PerSecond,
+    /// The profile's unit, over the whole of a job that both sides did.
+    Total,
     /// The profile's unit: the memory or tasks that a snapshot holds.
     Amount,
     /// Percent of the profile, because a duration is not known or the units differ.
@@ -109,6 +111,9 @@ pub struct Comparison {
     pub unchanged: usize,
     /// What the profiles cannot tell.
     pub notes: Vec<String>,
+    /// The same by total, where the profiles leave open whether they are of one job or of two stretches of time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by_total: Option<Box<Comparison>>,
 }
 
 impl Comparison {
@@ -121,10 +126,10 @@ impl Comparison {
         self.regression > percent
     }
 
-    /// Whether its costs are samples a second, for profiles that do not say how long a sample is.
+    /// Whether its costs are samples, for profiles that do not say how long a sample is.
     pub fn counts_samples(&self) -> bool {
         let is_time = matches!(self.kind, ProfileKind::Cpu | ProfileKind::Wall);
-        is_time && (self.measure, self.unit) == (Measure::PerSecond, Unit::Count)
+        is_time && self.unit == Unit::Count && matches!(self.measure, Measure::PerSecond | Measure::Total)
     }
 
     /// A cost as people read it: `420 ms/s`, `3.0 MiB/s`, `12.5%`.
@@ -138,7 +143,7 @@ impl Comparison {
         };
         match self.measure {
             Measure::PerSecond => format!("{amount}/s"),
-            Measure::Amount => amount,
+            Measure::Amount | Measure::Total => amount,
             Measure::Share => format!("{cost:.1}%"),
         }
     }

@@ -28,6 +28,9 @@ pub struct RunContext {
     /// The release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<String>,
+    /// The project, where it was given. It is part of an issue's identity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
     /// The service, which is part of an issue's identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<String>,

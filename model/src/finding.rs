@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// What the measurements show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Symptom {
     /// It burns CPU.
     Cpu,
@@ -20,6 +19,10 @@ pub enum Symptom {
     Descriptors,
     /// It is stuck.
     Blocked,
+    /// Its requests or jobs spend most of their time off the CPU, and that is slow.
+    Waiting,
+    /// It crashed. Only a replay finds this.
+    Crash,
     /// It is healthy.
     None,
     /// Nothing could be observed.
@@ -35,6 +38,8 @@ impl Symptom {
             Self::Tasks => "tasks",
             Self::Descriptors => "descriptors",
             Self::Blocked => "blocked",
+            Self::Waiting => "waiting",
+            Self::Crash => "crash",
             Self::None => "none",
             Self::Unknown => "unknown",
         }
@@ -138,6 +143,102 @@ pub struct Advice {
     pub fix: String,
 }
 
+/// Where the cost lies in the library under the culprit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cause {
+    /// The deepest function of that package on more than half of the culprit's weight.
+    pub func: String,
+    /// Its file, within the package's folder.
+    pub file: Option<String>,
+    /// Its heaviest line.
+    pub line: Option<u32>,
+    /// Its share of the cost, in percent.
+    pub weight: f64,
+    /// The package, as it is installed.
+    pub package: Option<String>,
+    /// Its version.
+    pub version: Option<String>,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_place(f, &self.func, self.file.as_deref(), self.line)?;
+        self.package.iter().try_for_each(|package| write!(f, " of {package}"))?;
+        self.version.iter().try_for_each(|version| write!(f, " {version}"))
+    }
+}
+
+/// The kinds of thing that work waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitKind {
+    /// A peer, a client or a name server.
+    Socket,
+    /// A lock inside the process.
+    Lock,
+    /// A free connection or worker, or another worker's result.
+    Pool,
+    /// The other end of a pipe.
+    Pipe,
+    /// A child process.
+    Child,
+    /// A file lock, or the disk.
+    File,
+    /// The end of a sleep.
+    Timer,
+}
+
+/// What the culprit waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WaitsFor {
+    /// Its kind.
+    pub kind: WaitKind,
+    /// The peer's address, or the file.
+    pub peer: Option<String>,
+    /// The process at the other end, if it is on this machine.
+    pub pid: Option<u32>,
+    /// Its name.
+    pub process: Option<String>,
+    /// How often it is called.
+    pub calls_per_second: Option<f64>,
+    /// How long a call takes.
+    pub mean_ms: Option<f64>,
+    /// Where the holder of a lock is.
+    pub holder: Option<CallStep>,
+    /// The finding of the process at the other end, in the same shape as this one.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    pub finding: Option<Box<Finding>>,
+}
+
+/// The global, field or container that holds a leak.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KeptBy {
+    /// Its name, or the path to it.
+    pub name: String,
+    /// The entries that it gains in a second, where they can be counted.
+    pub growth_per_second: Option<f64>,
+}
+
+/// A part of the time that requests or jobs take.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TimeShare {
+    /// `running`, or what is waited for.
+    pub what: String,
+    /// In percent.
+    pub weight: f64,
+}
+
+/// One of the threads or tasks of a deadlock.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Party {
+    /// Which.
+    pub who: String,
+    /// Where it is.
+    pub place: CallStep,
+    /// What it waits for, and who has that.
+    pub waits_for: String,
+}
+
 /// The answer of an investigation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
@@ -149,6 +250,21 @@ pub struct Finding {
     pub confidence: Confidence,
     /// The guilty line. Null for a healthy process, and where no function stands out.
     pub culprit: Option<Suspect>,
+    /// Where the cost lies in the library under it.
+    #[serde(default)]
+    pub cause: Option<Cause>,
+    /// What it waits for.
+    #[serde(default)]
+    pub waits_for: Option<WaitsFor>,
+    /// What holds a leak.
+    #[serde(default)]
+    pub kept_by: Option<KeptBy>,
+    /// Where the time of requests or jobs goes, the largest part first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub time: Vec<TimeShare>,
+    /// The sides of a deadlock.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deadlock: Vec<Party>,
     /// The runners-up.
     pub suspects: Vec<Suspect>,
     /// The measurements behind the finding.
@@ -164,4 +280,56 @@ pub struct Finding {
     /// The trap that the callee is known for, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<Advice>,
+    /// For growth, the time until the nearest limit.
+    #[serde(default)]
+    pub seconds_left: Option<f64>,
+    /// What could not be looked at.
+    #[serde(default)]
+    pub unseen: Vec<String>,
+}
+
+impl WaitsFor {
+    /// One of which only the kind is known.
+    pub fn of(kind: WaitKind) -> Self {
+        Self {
+            kind,
+            peer: None,
+            pid: None,
+            process: None,
+            calls_per_second: None,
+            mean_ms: None,
+            holder: None,
+            finding: None,
+        }
+    }
+}
+
+impl TimeShare {
+    /// The part that is on a CPU, or ready for one.
+    pub const RUNNING: &str = "running";
+}
+
+impl Finding {
+    /// A finding that blames no line, and has nothing to add.
+    pub fn new(symptom: Symptom, summary: impl Into<String>, confidence: Confidence) -> Self {
+        Self {
+            symptom,
+            summary: summary.into(),
+            confidence,
+            culprit: None,
+            cause: None,
+            kept_by: None,
+            waits_for: None,
+            time: Vec::new(),
+            deadlock: Vec::new(),
+            suspects: Vec::new(),
+            evidence: Vec::new(),
+            next_actions: Vec::new(),
+            callee: None,
+            call_path: Vec::new(),
+            advice: None,
+            seconds_left: None,
+            unseen: Vec::new(),
+        }
+    }
 }

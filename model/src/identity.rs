@@ -34,10 +34,7 @@ pub struct ProcessIdentity {
     /// The root markers in the codebase's root.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub markers: Vec<String>,
-    /// What could not be found out about it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub limitations: Vec<String>,
-    /// The wrapper that was asked for, when this is its descendant.
+    /// The process that was asked for, when this is its descendant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrapper_pid: Option<u32>,
     /// How its runtime's heap grows.
@@ -47,7 +44,6 @@ pub struct ProcessIdentity {
 /// How much of a process's growth can be garbage that has yet to be collected.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum HeapHabit {
     /// None: memory is freed as soon as it is not needed.
     #[default]

@@ -5,14 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Correlation, Finding, Issue, Limitation, Novelty, Occurrence, ProcessIdentity, ProfileKind, Receipt,
-    RunContext, SemanticHit, Stash, Unit,
+    CommandEnding, Correlation, Finding, Issue, Limitation, Novelty, Occurrence, ProcessIdentity,
+    ProfileKind, Receipt, RunContext, SemanticHit, Stash, Symptom, Unit, WindowSummary,
 };
 
 /// The seven steps, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum StepName {
     /// The process, its runtime, codebase and service.
     Identify,
@@ -125,12 +124,27 @@ pub struct ProfileSummary {
     pub symbols: Vec<Symbol>,
 }
 
+/// One process of a service.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Member {
+    /// Its pid.
+    pub pid: u32,
+    /// Its parent's.
+    pub parent: u32,
+    /// The kernel's name for it.
+    pub name: String,
+    /// What is most wrong with it.
+    pub symptom: Symptom,
+    /// The cores that it kept busy.
+    pub cpu_cores: f64,
+}
+
 /// The report of `monitor investigate` and `monitor replay`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Investigation {
     /// [`Investigation::SCHEMA`].
     pub schema: String,
-    /// The process that was investigated, unless this is a replayed file.
+    /// The process that the finding is about, unless this is a replayed file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     /// The server that the process runs on, by its name in the settings. `pid` and `process` are that server's.
@@ -149,10 +163,19 @@ pub struct Investigation {
     pub service: String,
     /// What is wrong, and where.
     pub finding: Finding,
+    /// How long the target was watched, unless this is a replayed file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<WindowSummary>,
+    /// Every process of the service that was looked at.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<Member>,
     /// The seven steps.
     pub steps: Vec<Step>,
     /// All that was done to the target.
     pub touched: Vec<String>,
+    /// How the command ended, if monitor started one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<CommandEnding>,
     /// The labels of the run.
     pub context: RunContext,
     /// The target.
@@ -195,6 +218,12 @@ impl Investigation {
     pub const SCHEMA: &str = "monitor.investigation/1";
     /// The service of a recording that names none. A file's name is never used: it differs from run to run.
     pub const UNNAMED: &str = "unknown";
+
+    /// The source of the cause's line.
+    pub fn cause_code(&self) -> Option<&Correlation> {
+        let cause = self.finding.cause.as_ref()?;
+        self.correlations.iter().find(|spot| (&spot.func, &spot.file) == (&cause.func, &cause.file))
+    }
 
     /// The source and history of the culprit's line.
     pub fn culprit_code(&self) -> Option<&Correlation> {

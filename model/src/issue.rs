@@ -18,11 +18,13 @@ pub enum IssueStatus {
     Resolved,
     /// Occurrences are counted, and reopen nothing.
     Ignored,
+    /// It is no fault: it holds the runs of a service that found nothing. Lists leave it out unless asked.
+    Healthy,
 }
 
 impl IssueStatus {
     /// Every status.
-    pub const ALL: [Self; 3] = [Self::Open, Self::Resolved, Self::Ignored];
+    pub const ALL: [Self; 4] = [Self::Open, Self::Resolved, Self::Ignored, Self::Healthy];
 
     /// The name that JSON and the store use.
     pub fn as_str(self) -> &'static str {
@@ -30,6 +32,7 @@ impl IssueStatus {
             Self::Open => "open",
             Self::Resolved => "resolved",
             Self::Ignored => "ignored",
+            Self::Healthy => "healthy",
         }
     }
 }
@@ -46,6 +49,35 @@ pub enum Novelty {
     Regressed,
     /// This very capture was recorded before, so nothing changed.
     AlreadyRecorded,
+    /// The run found no fault, which is no news.
+    Healthy,
+}
+
+/// The run that opened an issue, or brought it back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Debut {
+    /// `new` or `regressed`.
+    pub novelty: Novelty,
+    /// Its commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_sha: Option<String>,
+    /// Its CI run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+}
+
+impl Debut {
+    /// `None` for a run that has no label to know it by.
+    pub fn of(novelty: Novelty, context: &RunContext) -> Option<Self> {
+        let (git_sha, run_id) = (context.git_sha.clone(), context.run_id.clone());
+        (git_sha.is_some() || run_id.is_some()).then_some(Self { novelty, git_sha, run_id })
+    }
+
+    /// Whether `context` is of the same commit, or the same CI run.
+    pub fn is_repeated_by(&self, context: &RunContext) -> bool {
+        let same = |ours: &Option<String>, theirs: &Option<String>| ours.is_some() && ours == theirs;
+        same(&self.git_sha, &context.git_sha) || same(&self.run_id, &context.run_id)
+    }
 }
 
 /// One fault, however often it was seen.
@@ -93,6 +125,12 @@ pub struct Issue {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub resolved_at: Option<Timestamp>,
+    /// While it is open, the commit or CI run that first showed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debut: Option<Debut>,
+    /// The ids of the issues that were merged into it. They lead here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
 }
 
 /// A bundle that an occurrence cites.
@@ -110,10 +148,9 @@ pub struct EvidenceRef {
     pub expired: bool,
 }
 
-/// The context of an occurrence: a [`RunContext`] without the service, and with `run_id` named `id`.
+/// The context of an occurrence: a [`RunContext`] without the project and the service, and with `run_id` named `id`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct OccurrenceRun {
     /// The CI run.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,11 +161,11 @@ pub struct OccurrenceRun {
 }
 
 impl OccurrenceRun {
-    /// The run of `context`, or `None` when it has no label but the service.
+    /// The run of `context`, or `None` when it has no other label.
     pub fn of(context: &RunContext) -> Option<Self> {
         let run = Self {
             id: context.run_id.clone(),
-            context: RunContext { run_id: None, service: None, ..context.clone() },
+            context: RunContext { run_id: None, service: None, project: None, ..context.clone() },
         };
         (run != Self::default()).then_some(run)
     }

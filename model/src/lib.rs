@@ -9,12 +9,13 @@
 //! assert_eq!(builder.finish().samples(), 9);
 //! ```
 
+mod action;
 mod alert_record;
 mod code;
 mod code_map;
 mod comparison;
 mod context;
-mod dossier;
+mod ending;
 mod files;
 mod finding;
 mod history;
@@ -24,37 +25,54 @@ mod issue;
 mod limitation;
 mod listing;
 mod machine;
+mod mask;
 mod measurements;
-mod observation;
+mod review;
+
 mod profile;
 mod receipt;
+mod recording;
 mod rust_name;
 mod stash;
 mod text;
+mod traffic;
 mod units;
+mod wait;
 mod window;
 
+pub use action::{Action, Audience, Voice};
 pub use alert_record::AlertRecord;
 pub use code::{Commit, Correlation, SemanticHit, SourceLine};
-pub use code_map::CodeMap;
+pub use code_map::{CodeMap, Package};
 pub use comparison::{ComparedProfile, Comparison, FunctionChange, Measure, Movement, Outcome};
 pub use context::RunContext;
-pub use dossier::Dossier;
+pub use ending::CommandEnding;
 pub use files::{Files, LocalFiles, Opener, read_capped};
-pub use finding::{Advice, CallStep, Confidence, Finding, Precision, Suspect, Symptom};
+pub use finding::{
+    Advice, CallStep, Cause, Confidence, Finding, KeptBy, Party, Precision, Suspect, Symptom, TimeShare,
+    WaitKind, WaitsFor,
+};
 pub use history::{Bucket, IssueHistory, Sighting};
 pub use identity::{HeapHabit, ProcessIdentity};
-pub use investigation::{Investigation, ProfileSummary, Step, StepName, StepStatus, Symbol, Verdict};
-pub use issue::{EvidenceRef, Issue, IssueStatus, Novelty, Occurrence, OccurrenceRun};
+pub use investigation::{Investigation, Member, ProfileSummary, Step, StepName, StepStatus, Symbol, Verdict};
+pub use issue::{Debut, EvidenceRef, Issue, IssueStatus, Novelty, Occurrence, OccurrenceRun};
 pub use limitation::{Code, Limitation};
 pub use listing::{IssueDetail, IssueLease, IssuePage, StatusChange};
 pub use machine::*;
-pub use measurements::{Cgroup, DescriptorGroup, HostLoad, Measurements, Reading, ThreadState, Wait};
-pub use observation::{Aspect, Observation, Point};
-pub use profile::{Frame, FrameId, Node, NodeId, Profile, ProfileBuilder, ProfileKind, Task, Unit};
+pub use mask::{mask, mask_and_clip, mask_json, masked};
+pub use measurements::{Cgroup, DescriptorGroup, HostLoad, Measurements, Reading, ThreadState};
+pub use profile::{
+    Extent, Frame, FrameId, Node, NodeId, Profile, ProfileBuilder, ProfileKind, Span, Task, Timeline, Unit,
+};
 pub use receipt::{Receipt, hex, sha256_hex};
+pub use recording::{
+    Chunk, Ended, Point, ProcessKey, Recording, Signal, Source, Stream, Track, WindowSummary,
+};
+pub use review::{Lane, Review, Stretch};
 pub use rust_name::plain_rust_name;
 pub use stash::{Artifact, ArtifactProducer, ArtifactRef, INCIDENT_KIND, INCIDENT_URI_PREFIX, Stash};
-pub use text::{clip, printable};
+pub use text::{clip, decode_text, decode_text_exactly, printable};
+pub use traffic::{Link, Peer, Traffic};
 pub use units::{bytes_text, count_text, counted, parse_duration, percent, seconds_text};
+pub use wait::Wait;
 pub use window::{Cut, Window};

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// A stable name for a kind of limitation. Programs branch on this, never on the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Code {
     /// The target exited during the run.
     TargetExited,
@@ -24,6 +23,8 @@ pub enum Code {
     PermissionDenied,
     /// More could be seen with `--attach`.
     AttachRequired,
+    /// A probe would have paused the target for longer than is allowed.
+    OverBudget,
     /// The target has no port that a profiler could use.
     NoProfilingPort,
     /// A port could not be proven to be the target's.

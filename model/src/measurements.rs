@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{Limitation, Traffic, Wait};
+
 /// A process's counters at one moment. What could not be read is `None`, never 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -11,6 +13,15 @@ pub struct Reading {
     pub at_seconds: f64,
     /// CPU time used since the process started.
     pub cpu_seconds: f64,
+    /// CPU time of the children that it has collected, and of theirs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub children_cpu_seconds: Option<f64>,
+    /// Since the reading before, the cores that its threads used or were ready to use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demand: Option<f64>,
+    /// The same for the one thread that asked for most, from 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_demand: Option<f64>,
     /// Resident memory.
     pub rss_bytes: u64,
     /// Memory that no file backs, resident or swapped out: the part that can leak.
@@ -28,9 +39,6 @@ pub struct Reading {
     /// Page faults that waited for a disk, since the process started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub major_faults: Option<u64>,
-    /// Threads that are on a CPU, or ready for one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub threads_running: Option<u32>,
     /// Threads that are waiting for a disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threads_on_disk: Option<u32>,
@@ -88,53 +96,8 @@ pub struct HostLoad {
     pub memory_available_bytes: Option<u64>,
 }
 
-/// What a thread is doing, as the kernel sees it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "on", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Wait {
-    /// It runs, or is ready to.
-    Nothing,
-    /// A mutex that names its owner.
-    Mutex {
-        /// The thread that holds it. It may have ended.
-        owner: u32,
-    },
-    /// The end of another thread.
-    Join {
-        /// That thread.
-        thread: u32,
-    },
-    /// A lock, condition or queue, with no timeout and no known owner.
-    Futex,
-    /// A file lock that another process holds.
-    FileLock {
-        /// The file.
-        path: String,
-    },
-    /// The other end of a pipe or a connection, which should be reading or answering.
-    Peer {
-        /// What that end has to give.
-        what: String,
-    },
-    /// A disk or a network file system; it cannot be interrupted.
-    Disk,
-    /// A signal or a debugger stopped it.
-    Stopped,
-    /// The end of one call, such as a read or a sleep.
-    Call {
-        /// The kind of call.
-        name: String,
-    },
-    /// A connection, an event, a signal or a timeout: how idle programs wait for work.
-    Event,
-    /// It could not be read.
-    #[serde(other)]
-    Unknown,
-}
-
 /// One thread at the end of a window.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ThreadState {
     /// Its id on this machine.
     pub id: u32,
@@ -142,10 +105,12 @@ pub struct ThreadState {
     pub name: String,
     /// What it waits for.
     pub wait: Wait,
-    /// How often it has left a CPU. A thread whose count stands still has not run.
-    pub switches: u64,
-    /// Whether it has not run since the look before this one.
-    pub still: bool,
+    /// For how long it has not run at all, as far as it was watched.
+    #[serde(default)]
+    pub still_seconds: f64,
+    /// The CPU time that it has used while it was watched.
+    #[serde(default)]
+    pub cpu_seconds: f64,
 }
 
 /// Open descriptors of one sort: a path, or a peer and a socket state.
@@ -184,6 +149,14 @@ pub struct Measurements {
     /// Its threads at the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<ThreadState>,
+    /// What went on on its sockets.
+    #[serde(skip_serializing_if = "Traffic::is_empty")]
+    pub traffic: Traffic,
+    /// Whether it has a handler for a signal that tells a program to stop or reload.
+    pub handles_signals: bool,
+    /// Why what they wait for cannot be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits_hidden: Option<Limitation>,
 }
 
 impl Measurements {

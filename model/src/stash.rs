@@ -61,7 +61,6 @@ pub struct Stash {
 /// file.cheap's ArtifactRefV1.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct ArtifactRef {
     /// `urn:filecheap.dev:artifact-ref:v1`.
     #[serde(rename = "$schema")]

@@ -1,6 +1,17 @@
-//! Keeps outside text harmless and short.
+//! Reads outside text, and keeps it harmless and short.
 
 use std::borrow::Cow;
+
+/// A file's bytes as text: UTF-8, or whatever a byte order mark says. What is not valid there becomes `�`.
+pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The same for bytes that are stored or written back, where a `�` would be a loss. `None` if there would be one.
+pub fn decode_text_exactly(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    (!is_damaged).then_some(text)
+}
 
 /// `text` with control and direction-changing characters spelled out, so a terminal shows them as text.
 pub fn printable(text: &str) -> Cow<'_, str> {

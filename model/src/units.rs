@@ -32,9 +32,11 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", count_text(count), if count == 1 { "" } else { "s" })
 }
 
-/// A length of time in its largest fitting unit: `2.5 s`, `40 s`, `12 min`, `3 h`, `9 days`.
+/// A length of time in its largest fitting unit: `350 ms`, `2.5 s`, `40 s`, `12 min`, `3 h`, `9 days`.
 pub fn seconds_text(seconds: f64) -> String {
     match seconds {
+        0.00005..0.00995 => format!("{} ms", (seconds * 1e4).round() / 10.0),
+        0.00995..0.95 => format!("{:.0} ms", seconds * 1e3),
         ..9.95 => format!("{} s", (seconds * 10.0).round() / 10.0),
         ..120.0 => format!("{seconds:.0} s"),
         ..7200.0 => format!("{:.0} min", seconds / 60.0),

@@ -7,12 +7,13 @@ use crate::{Code, Limitation};
 
 /// Why a window ended before its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Cut {
     /// The target is gone.
     TargetExited,
     /// Ctrl-C, a signal, or a cancelled call.
     Interrupted,
+    /// The answer is known, and what was waited for is no longer needed.
+    Answered,
 }
 
 impl Cut {
@@ -25,7 +26,7 @@ impl Cut {
                 format!("the target exited {seconds:.1} s into the window"),
                 "see its logs for why it exited, and investigate it again once it is back",
             ),
-            Self::Interrupted => Limitation::new(
+            Self::Interrupted | Self::Answered => Limitation::new(
                 Code::Interrupted,
                 format!("the run was interrupted {seconds:.1} s into the window"),
                 "run it again and let it finish",

@@ -4,7 +4,6 @@ use crate::Format;
 
 /// Why a report could not be made.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The name is not a format's.
     #[error("`{0}` is not a format; use one of {all}", all = Format::ALL.map(Format::as_str).join(", "))]

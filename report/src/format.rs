@@ -4,13 +4,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use monitor_formats::{MAX_PROFILE_BYTES, folded, pprof, speedscope};
-use monitor_model::{Dossier, Frame, Profile};
+use monitor_model::{Frame, Profile, Review};
 
 use crate::{Error, flame, html, json, markdown};
 
 /// What a report can be written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// One page that loads nothing.
     Html,
@@ -80,24 +79,24 @@ impl FromStr for Format {
 }
 
 /// A report in any format.
-pub fn render(dossier: &Dossier, format: Format) -> Result<Vec<u8>, Error> {
+pub fn render(review: &Review, format: Format) -> Result<Vec<u8>, Error> {
     Ok(match format {
-        Format::Html => html::html(dossier)?.into_bytes(),
-        Format::Markdown => markdown::markdown(dossier).into_bytes(),
-        Format::Svg => flame::svg(dossier)?.into_bytes(),
-        Format::Json => json::json(dossier)?.into_bytes(),
-        Format::Pprof => pprof::encode(exportable(dossier, format)?),
-        Format::Folded => folded::encode(exportable(dossier, format)?),
+        Format::Html => html::html(review)?.into_bytes(),
+        Format::Markdown => markdown::markdown(review).into_bytes(),
+        Format::Svg => flame::svg(review)?.into_bytes(),
+        Format::Json => json::json(review)?.into_bytes(),
+        Format::Pprof => pprof::encode(exportable(review, format)?),
+        Format::Folded => folded::encode(exportable(review, format)?),
         Format::Speedscope => {
-            let json = speedscope::encode(exportable(dossier, format)?);
+            let json = speedscope::encode(exportable(review, format)?);
             json::inert(&String::from_utf8_lossy(&json)).into_bytes()
         }
     })
 }
 
 /// The profile, unless its stacks are too long to spell out: a deep tree is small, and its stacks are not.
-fn exportable(dossier: &Dossier, format: Format) -> Result<&Profile, Error> {
-    let profile = dossier.profile.as_ref().filter(|it| !it.is_empty()).ok_or(Error::NoProfile(format))?;
+fn exportable(review: &Review, format: Format) -> Result<&Profile, Error> {
+    let profile = review.profile.as_ref().filter(|it| !it.is_empty()).ok_or(Error::NoProfile(format))?;
     let size = |frame: &Frame| match format {
         Format::Folded => frame.function.len() + frame.file.as_ref().map_or(0, |file| file.len()) + 4,
         _ => 4,

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use monitor_model::{Dossier, Investigation, IssueHistory, Measurements, printable};
+use monitor_model::{Investigation, IssueHistory, Measurements, Review, printable};
 use serde::Serialize;
 
 use crate::Error;
@@ -18,11 +18,11 @@ struct Report<'a> {
 }
 
 /// The investigation's JSON, with `measurements` and `history` added where they are known.
-pub(crate) fn json(dossier: &Dossier) -> Result<String, Error> {
+pub(crate) fn json(review: &Review) -> Result<String, Error> {
     let report = Report {
-        investigation: &dossier.investigation,
-        measurements: dossier.measurements.as_ref(),
-        history: dossier.history.as_ref(),
+        investigation: &review.investigation,
+        measurements: review.measurements.as_ref(),
+        history: review.history.as_ref(),
     };
     Ok(inert(&serde_json::to_string_pretty(&report)?) + "\n")
 }

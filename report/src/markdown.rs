@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use monitor_model::{Comparison, Dossier, Finding, Investigation, bytes_text, clip, count_text, printable};
+use monitor_model::{Comparison, Finding, Investigation, Review, bytes_text, clip, count_text, printable};
 
 use crate::wording;
 
@@ -11,8 +11,8 @@ const LONGEST_CODE: usize = 200;
 const ROWS: usize = 50;
 
 /// The finding, the source, and the proof.
-pub(crate) fn markdown(dossier: &Dossier) -> String {
-    let (run, finding) = (&dossier.investigation, &dossier.investigation.finding);
+pub(crate) fn markdown(review: &Review) -> String {
+    let (run, finding) = (&review.investigation, &review.investigation.finding);
     let mut page = Page::default();
     page.block(&format!("## {}", text(&wording::what(finding.symptom, &run.service))));
     let place = finding.culprit.as_ref().map_or_else(
@@ -21,11 +21,16 @@ pub(crate) fn markdown(dossier: &Dossier) -> String {
     );
     let (recurrence, confidence) =
         (text(&wording::recurrence(run, wording::date)), finding.confidence.as_str());
-    page.block(&format!("{place} · {recurrence} · {confidence} confidence"));
+    let through =
+        wording::through(finding).map(|through| format!(", {}", text(&through))).unwrap_or_default();
+    page.block(&format!("{place}{through} · {recurrence} · {confidence} confidence"));
     page.block(&text(&finding.summary));
     source(&mut page, run);
+    let line = wording::cause_line(run).map(|line| format!(": {}", code(line))).unwrap_or_default();
+    page.list("Cause", finding.cause.iter().map(|cause| format!("{}{line}", text(&cause.to_string()))));
+    waits(&mut page, run);
     reasons(&mut page, finding);
-    proof(&mut page, dossier);
+    proof(&mut page, review);
     verdict(&mut page, run);
     page.0
 }
@@ -74,6 +79,25 @@ fn source(page: &mut Page, run: &Investigation) {
     }
 }
 
+fn waits(page: &mut Page, run: &Investigation) {
+    let shares = run
+        .finding
+        .time
+        .iter()
+        .map(|share| format!("{} {}", wording::share(share.weight), text(&share.what)));
+    page.list("Where the time goes", shares);
+    page.list(
+        "Chain",
+        wording::chain(run).iter().map(|hop| format!("{}: {}", code(&hop.who), text(&hop.state))),
+    );
+    let sides = run.finding.deadlock.iter().map(|party| {
+        let at = place(&party.place.func, wording::location(party.place.file.as_deref(), party.place.line));
+        let line = wording::line_of(run, party).map(|line| format!(": {}", code(line))).unwrap_or_default();
+        format!("{} waits for {} in {at}{line}", text(&party.who), text(&party.waits_for))
+    });
+    page.list("Deadlock", sides);
+}
+
 fn reasons(page: &mut Page, finding: &Finding) {
     if let Some(advice) = &finding.advice {
         page.block(&format!(
@@ -89,22 +113,21 @@ fn reasons(page: &mut Page, finding: &Finding) {
         .map(|it| format!("{} {}", wording::share(it.weight), place(&it.func, wording::location_of(it))));
     page.list("Other suspects", suspects);
     page.list("Evidence", finding.evidence.iter().map(|fact| text(fact)));
+    page.list("Not seen", finding.unseen.iter().map(|what| text(what)));
     page.list("Next", finding.next_actions.iter().map(|action| instruction(action)));
 }
 
-fn proof(page: &mut Page, dossier: &Dossier) {
-    let run = &dossier.investigation;
-    let sightings = dossier.history.iter().flat_map(wording::sightings).map(|(heading, list)| {
+fn proof(page: &mut Page, review: &Review) {
+    let run = &review.investigation;
+    let sightings = review.history.iter().flat_map(wording::sightings).map(|(heading, list)| {
         let named =
             list.iter().take(ROWS).map(|seen| format!("{} ({})", code(&seen.name), count_text(seen.count)));
         format!("{heading}s: {}", named.collect::<Vec<_>>().join(", "))
     });
+    page.list("Processes", wording::processes(run).iter().map(|row| text(row)));
     page.list("Seen on", sightings);
     page.list("Done to the process", run.touched.iter().map(|deed| text(deed)));
-    page.list(
-        "Capture",
-        wording::facts(dossier).iter().map(|(name, fact)| format!("{name}: {}", code(fact))),
-    );
+    page.list("Capture", wording::facts(review).iter().map(|(name, fact)| format!("{name}: {}", code(fact))));
     let rows = run.stash.iter().flat_map(|stash| &stash.artifacts).map(|file| {
         vec![text(&file.name), bytes_text(file.size_bytes as f64), code(&file.sha256).replace('|', "\\|")]
     });

@@ -5,7 +5,7 @@ use std::io;
 use monitor_host::Process;
 use monitor_model::{Code, Limitation};
 
-use crate::proc::{live_thread, read_proc_text, status_field, thread_path};
+use crate::proc::{read_proc_text, status_field, thread_path};
 
 const CAP_SYS_PTRACE: u32 = 19;
 const CAP_SYS_ADMIN: u32 = 21;
@@ -93,7 +93,7 @@ pub(crate) fn of_perf_on(process: &Process, error: &io::Error) -> Limitation {
 
 pub(crate) fn of_ptrace(process: &Process, error: &io::Error) -> Limitation {
     let (rights, pid) = (Rights::ours(), process.pid());
-    let thread = live_thread(process);
+    let thread = process.threads().living();
     let denied = |message: String, recovery| Limitation::new(Code::PermissionDenied, message, recovery);
     if let Some(tracer) =
         status_field(thread_path(process, thread, "status"), "TracerPid").filter(|it| it != "0")

@@ -5,9 +5,9 @@ use std::hint::black_box;
 use crate::binary::{Bytes, Elf};
 use crate::go::GoTable;
 pub use crate::perf::fuzzing::perf_record;
-use crate::proc::{Region, Stat};
 pub use crate::symbols::fuzzing::{perf_map, symbols};
 pub use crate::unwind::fuzzing::unwind_table;
+use monitor_host::Region;
 
 /// `bytes` as an ELF file, and addresses near the start of its code.
 pub(crate) fn elf_and_addresses(bytes: &[u8]) -> Option<(Elf, Vec<u64>)> {
@@ -27,7 +27,7 @@ pub fn go_table(bytes: &[u8]) {
     }
 }
 
-/// A line of `/proc/PID/maps`, or of `stat`.
+/// A line of `/proc/PID/maps`.
 pub fn memory_map(line: &[u8]) {
-    black_box((Region::parse(line), Stat::parse(&String::from_utf8_lossy(line)).map(|stat| stat.age())));
+    black_box(Region::parse(line));
 }

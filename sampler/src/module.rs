@@ -6,13 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use monitor_host::Process;
+use monitor_host::{Memory, Process, Region};
 use monitor_model::Files;
 use rustix::fs::{Mode, OFlags};
 
 use crate::binary::{Bytes, Elf};
 use crate::go::GoTable;
-use crate::proc::{Region, live_thread, read_memory, thread_path};
+use crate::proc::thread_path;
 
 const LARGEST_COPY_FROM_MEMORY: u64 = 32 << 20;
 /// overlayfs may put the number of a layer above these bits, and not every interface shows it.
@@ -26,6 +26,8 @@ pub(crate) enum Origin {
     Vdso,
     /// Code made at run time.
     Jit,
+    /// No code, but frames that a runtime's reader has named.
+    Read,
     /// The file is gone or unreadable. What was loaded of it may still serve for unwinding.
     Lost,
 }
@@ -43,13 +45,21 @@ impl Module {
         Self::new(Path::new("[jit]"), Origin::Jit, None)
     }
 
+    pub(crate) fn read() -> Self {
+        Self::new(Path::new(""), Origin::Read, None)
+    }
+
+    pub(crate) fn of_file(path: &Path, elf: Elf) -> Self {
+        Self::new(path, Origin::Library, Some(elf))
+    }
+
     fn new(path: &Path, origin: Origin, elf: Option<Elf>) -> Self {
         let go = elf.as_ref().and_then(GoTable::find);
         Self { name: path.to_string_lossy().into(), path: path.to_owned(), origin, elf, go }
     }
 
     pub(crate) fn open(process: &Process, files: &dyn Files, region: &Region) -> Self {
-        let thread = live_thread(process);
+        let thread = process.threads().living();
         if region.inode == 0 {
             let elf = copy_from_memory(thread, std::slice::from_ref(region)).or_else(own_vdso);
             return Self::new(&region.path, Origin::Vdso, elf);
@@ -74,7 +84,7 @@ impl Module {
                 let is_same = match same_build {
                     Some(true) => true,
                     // The memory says nothing if another library has been loaded there since the sample.
-                    Some(false) => has_inode(&file) && !Region::all_of(process).contains(region),
+                    Some(false) => has_inode(&file) && !process.regions().contains(region),
                     None => has_inode(&file),
                 };
                 is_same.then_some(elf)
@@ -86,7 +96,7 @@ impl Module {
             Some(None) | None if is_shared_memory => Self::jit(),
             Some(elf) => Self::new(&region.path, Origin::Library, elf),
             None => {
-                let mut regions = Region::all_of(process);
+                let mut regions = process.regions();
                 regions.retain(|other| other.inode == region.inode && other.path == region.path);
                 Self::new(&region.path, Origin::Lost, copy_from_memory(thread, &regions))
             }
@@ -115,7 +125,7 @@ fn has_loaded_build_id(thread: u32, region: &Region, elf: &Elf) -> Option<bool> 
     let id = elf.build_id()?;
     let shift = region.start.wrapping_sub(elf.address_of_mapping(region.offset, region.end - region.start)?);
     let mut loaded = vec![0; id.len()];
-    (read_memory(thread, elf.build_id_address()?.wrapping_add(shift), &mut loaded) == id.len())
+    (Memory::through(thread).read(elf.build_id_address()?.wrapping_add(shift), &mut loaded) == id.len())
         .then(|| loaded == id)
 }
 
@@ -127,7 +137,7 @@ fn copy_from_memory(thread: u32, regions: &[Region]) -> Option<Elf> {
         let end = region.offset.saturating_add(region.end - region.start);
         if end <= LARGEST_COPY_FROM_MEMORY {
             bytes.resize(bytes.len().max(end as usize), 0);
-            read_memory(thread, region.start, bytes.get_mut(region.offset as usize..end as usize)?);
+            Memory::through(thread).read(region.start, bytes.get_mut(region.offset as usize..end as usize)?);
         }
     }
     Elf::parse(Bytes::Owned(bytes))
@@ -136,7 +146,7 @@ fn copy_from_memory(thread: u32, regions: &[Region]) -> Option<Elf> {
 /// The kernel gives every 64-bit process the same vDSO, and ours can be read without any right.
 fn own_vdso() -> Option<Elf> {
     let ours = Process::open(std::process::id()).ok()?;
-    let region = Region::all_of(&ours).into_iter().find(|region| region.path == Path::new("[vdso]"))?;
+    let region = ours.regions().into_iter().find(|region| region.path == Path::new("[vdso]"))?;
     let mut bytes = vec![0; (region.end - region.start) as usize];
     std::os::unix::fs::FileExt::read_exact_at(&File::open("/proc/self/mem").ok()?, &mut bytes, region.start)
         .ok()?;

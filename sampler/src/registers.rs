@@ -10,6 +10,10 @@ mod native {
     /// Where a call leaves its return address, if not on the stack.
     pub(crate) const LINK: Option<u16> = None;
     pub(crate) const CODE_ADDRESS_BITS: u64 = u64::MAX;
+    pub(crate) const ARGUMENTS: [u16; 2] = [5, 4];
+    pub(crate) const RESULT: u16 = 0;
+    /// Those that a function must give back as they were.
+    pub(crate) const PRESERVED: &[u16] = &[3, 6, 12, 13, 14, 15];
 
     pub(crate) const PERF_MASK: u64 = 0xff_01ff;
     /// The registers of a perf sample: ax, bx, cx, dx, si, di, bp, sp, ip, r8 to r15.
@@ -25,6 +29,18 @@ mod native {
         let (Some(&result), Some(&call)) = (words.get(10), words.get(15)) else { return false };
         call as i64 >= 0 && matches!(result as i64, -4 | -516..=-512)
     }
+
+    /// For a call that a stop has made fail with EINTR: the word to change, and the value (`ERESTARTNOHAND`) that
+    /// has the kernel begin the call again, unless a signal's handler is to run. `close` must never be repeated.
+    pub(crate) fn restart(words: &[u64]) -> Option<(usize, i64)> {
+        let (result, call) = (*words.get(10)? as i64, *words.get(15)? as i64);
+        (result == -i64::from(libc::EINTR)
+            && call >= 0
+            && ![libc::SYS_close, libc::SYS_rt_sigreturn].contains(&call))
+        .then_some((10, -514))
+    }
+
+    pub(crate) const CAN_RESTART_CALLS: bool = true;
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -36,6 +52,10 @@ mod native {
     pub(crate) const LINK: Option<u16> = Some(30);
     /// The bits above these hold a pointer authentication code.
     pub(crate) const CODE_ADDRESS_BITS: u64 = (1 << 48) - 1;
+    pub(crate) const ARGUMENTS: [u16; 2] = [0, 1];
+    pub(crate) const RESULT: u16 = 0;
+    /// Those that a function must give back as they were.
+    pub(crate) const PRESERVED: &[u16] = &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28];
 
     pub(crate) const PERF_MASK: u64 = (1 << 33) - 1;
     pub(crate) const PERF_ORDER: &[u16] = &[
@@ -48,6 +68,13 @@ mod native {
     pub(crate) fn was_asleep(_words: &[u64]) -> bool {
         false
     }
+
+    pub(crate) fn restart(_words: &[u64]) -> Option<(usize, i64)> {
+        None
+    }
+
+    /// By the time of a stop, a call that failed because of it has lost its first argument.
+    pub(crate) const CAN_RESTART_CALLS: bool = false;
 }
 
 /// Whether this processor's registers are the ones described above.
@@ -63,6 +90,10 @@ impl Registers {
         let mut registers = Self([0; PERF_ORDER.len()]);
         order.iter().zip(values).for_each(|(&number, value)| registers.set(number, value));
         registers
+    }
+
+    pub(crate) fn all(&self) -> &[u64] {
+        &self.0
     }
 
     pub(crate) fn get(&self, number: u16) -> u64 {

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use monitor_host::Process;
+use monitor_host::{Process, Region};
 use monitor_model::Files;
 
 use crate::module::Module;
-use crate::proc::{Region, live_thread, thread_path};
+use crate::proc::thread_path;
+use crate::symbols::table::SymbolTable;
 
 const JIT: u32 = 0;
+const READ: u32 = 1;
 
 /// An instruction, in terms that do not depend on where its module was loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +28,11 @@ impl Location {
     /// An address outside every known mapping, which only code made at run time can have.
     pub(crate) fn unmapped(address: u64) -> Self {
         Self { module: JIT, address }
+    }
+
+    /// Frames that a reader has named, by their number.
+    pub(crate) fn read(number: usize) -> Self {
+        Self { module: READ, address: number as u64 }
     }
 }
 
@@ -51,18 +58,61 @@ impl AddressSpace {
             process: process.clone(),
             files: process.files(),
             mappings: BTreeMap::new(),
-            modules: vec![Arc::new(Module::jit())],
+            modules: vec![Arc::new(Module::jit()), Arc::new(Module::read())],
             module_ids: HashMap::default(),
             next_reread: Instant::now(),
         };
         space.reread();
         // The executable is opened now, while the target is sure to be there to ask.
-        if let Ok(link) = thread_path(process, live_thread(process), "exe").read_link() {
-            let path = Region::path_of(link.as_os_str().as_encoded_bytes());
-            let start = space.mappings.values().find(|it| it.region.path == path).map(|it| it.region.start);
-            start.and_then(|start| space.locate(start));
-        }
+        space.executable();
         space
+    }
+
+    /// The executable, how far from the linker's addresses it was loaded, and the address of its code.
+    pub(crate) fn executable(&mut self) -> Option<(Arc<Module>, u64, u64)> {
+        let link = thread_path(&self.process, self.process.threads().living(), "exe").read_link().ok()?;
+        let path = Region::path_of(link.as_os_str().as_encoded_bytes());
+        self.loaded(|it| it == path)
+    }
+
+    /// The same for the first library whose name starts so.
+    pub(crate) fn library(&mut self, start: &str) -> Option<(Arc<Module>, u64, u64)> {
+        self.loaded(|path| {
+            path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(start.as_bytes()))
+        })
+    }
+
+    fn loaded(&mut self, is_it: impl Fn(&Path) -> bool) -> Option<(Arc<Module>, u64, u64)> {
+        // V8 maps a part of its file a second time.
+        let mappings = self.mappings.values().map(|it| &it.region).filter(|it| is_it(&it.path));
+        let start = mappings.max_by_key(|region| region.end - region.start)?.start;
+        let location = self.locate(start)?;
+        Some((Arc::clone(self.module(location)), start.wrapping_sub(location.address), start))
+    }
+
+    /// The address of a function, in the executable or else in an allocator, the C library or Python's, and whether that is glibc.
+    pub(crate) fn function(&mut self, name: &str) -> Option<(u64, bool)> {
+        let file_name =
+            |region: &Region| region.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let rank = |name: &str| {
+            ["libjemalloc", "libtcmalloc", "libmimalloc", "libc.so", "ld-musl", "libpython"]
+                .iter()
+                .position(|it| name.starts_with(it))
+        };
+        let mut libraries: Vec<_> = self
+            .mappings
+            .values()
+            .filter_map(|it| Some((rank(&file_name(&it.region))?, it.region.start, file_name(&it.region))))
+            .collect();
+        libraries.sort();
+        let executable = self.executable().map(|(_, _, start)| (0, start, String::new()));
+        executable.into_iter().chain(libraries).find_map(|(_, start, file)| {
+            let location = self.locate(start)?;
+            let (module, elf) = (self.module(location), self.module(location).elf.as_ref()?);
+            let in_go = module.go.as_ref().and_then(|go| go.code_of(elf, name)).map(|code| code.start);
+            let address = in_go.or_else(|| SymbolTable::address_in(elf, name))?;
+            Some((address.wrapping_add(start.wrapping_sub(location.address)), file == "libc.so.6"))
+        })
     }
 
     /// Reads the target's map afresh, unless that was done just now. Returns whether it did.
@@ -76,7 +126,7 @@ impl AddressSpace {
 
     pub(crate) fn reread_now(&mut self) {
         let started = Instant::now();
-        Region::all_of(&self.process).into_iter().filter(|region| region.is_code).for_each(|it| self.map(it));
+        self.process.regions().into_iter().filter(|region| region.is_code).for_each(|it| self.map(it));
         // Reading holds up the target's own calls to mmap, so the longer it takes, the longer the pause.
         self.next_reread = Instant::now() + (started.elapsed() * 50).max(Duration::from_millis(50));
     }
@@ -131,6 +181,12 @@ impl AddressSpace {
             (id, self.modules[id as usize].shift(region))
         });
         Some(Location { module, address: address.wrapping_sub(shift) })
+    }
+
+    /// The instructions from an address on, as their file has them.
+    pub(crate) fn code(&mut self, address: u64) -> Option<&[u8]> {
+        let location = self.locate(address)?;
+        self.module(location).elf.as_ref()?.loaded_at(location.address)
     }
 
     pub(crate) fn module(&self, location: Location) -> &Arc<Module> {

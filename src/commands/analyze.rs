@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use monitor_engine::operations::{Analysis, AnalyzeRequest, Audience};
+use monitor_engine::operations::{Analysis, AnalyzeRequest};
 use monitor_model::parse_duration;
 use monitor_report::terminal::Terminal;
 use serde::Serialize;
@@ -43,8 +43,7 @@ struct Document<'a> {
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
         let (pid, window) = (self.pid.or(self.target), self.window);
-        let request =
-            AnalyzeRequest { pid, window: Some(window), interval: self.interval, audience: Audience::Person };
+        let request = AnalyzeRequest { pid, window: Some(window), interval: self.interval };
         let analysis = perform(global, "Watching", &request)?;
         let document = Document {
             window: text(&analysis.window_seconds),

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use monitor_engine::{By, cost_gate};
 use monitor_report::{comparison_html, comparison_markdown};
 
 use crate::cli::Global;
-use crate::{GATE_FAILED, output};
+use crate::output;
 
 /// Show which functions became cheaper or dearer between two captures
 #[derive(Args)]
@@ -26,6 +27,9 @@ pub(crate) struct Command {
     /// The file to write [default: stdout]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// What to compare [default: what the profiles show them to be, else both]
+    #[arg(long)]
+    by: Option<Basis>,
     /// Exit 3 if the functions that became dearer add more than this to the earlier cost
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_above: Option<f64>,
@@ -41,6 +45,14 @@ enum Format {
     Html,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Basis {
+    /// Both did the same job: compare all that it cost
+    Total,
+    /// Both watched a program under the same load: compare the cost of a second
+    Rate,
+}
+
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
     let percent = text
         .trim_end_matches('%')
@@ -52,7 +64,11 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        let (comparison, [before, after]) = global.engine()?.diff(&self.before, &self.after)?;
+        let by = self.by.map(|basis| match basis {
+            Basis::Total => By::Total,
+            Basis::Rate => By::Rate,
+        });
+        let (comparison, [before, after]) = global.engine()?.diff(&self.before, &self.after, by)?;
         let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
         let content = match self.format.or_else(by_extension).unwrap_or(if global.json {
             Format::Json
@@ -62,19 +78,21 @@ impl Command {
             Format::Text if self.output.is_none() => None,
             Format::Text => Some(output::plain(|terminal| terminal.comparison(&comparison))),
             Format::Json => Some(serde_json::to_string_pretty(&comparison)? + "\n"),
-            Format::Markdown => Some(comparison_markdown(&comparison)),
+            Format::Markdown => Some(
+                [&comparison]
+                    .into_iter()
+                    .chain(comparison.by_total.as_deref())
+                    .map(comparison_markdown)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
             Format::Html => Some(comparison_html(&comparison, &before, &after)?),
         };
         match content {
             Some(content) => output::file_or_stdout(self.output.as_deref(), content.as_bytes())?,
             None => output::view(|terminal| terminal.comparison(&comparison))?,
         };
-        let Some(percent) = self.fail_above.filter(|percent| comparison.fails_above(*percent)) else {
-            return Ok(ExitCode::SUCCESS);
-        };
-        if self.output.is_some() {
-            output::warn(&format!("The functions that became dearer add more than {percent}%."));
-        }
-        Ok(ExitCode::from(GATE_FAILED))
+        let failure = self.fail_above.map(|percent| cost_gate(&comparison, percent)).transpose()?;
+        Ok(output::gate(&failure.unwrap_or_default()))
     }
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::cli::Global;
 use crate::output;
 
-/// List, check, move and expire the stored evidence
+/// List, check, move, expire and delete the stored evidence
 #[derive(Args)]
 #[command(after_help = "Example:\n  monitor incidents verify 966c9b9d303a")]
 pub(crate) struct Command {
@@ -41,6 +41,9 @@ enum Action {
     /// Remove expired bundles, except the first and the latest of each open issue
     #[command(after_help = "Example:\n  monitor incidents prune")]
     Prune,
+    /// Delete bundles for good, with the occurrences that were made from them
+    #[command(after_help = "Example:\n  monitor incidents delete 966c9b9d303a --yes")]
+    Delete(super::delete::Request),
     /// Write a bundle as one archive file
     #[command(after_help = "Example:\n  monitor incidents export 966c9b9d303a -o incident.tar.gz")]
     Export {
@@ -93,6 +96,7 @@ impl Command {
                 }
                 output::either(global, &resumed, |_| format!("{} is now in file.cheap.", resumed.id))
             }
+            Action::Delete(request) => request.run(global, |ids| engine.delete_incidents(ids)),
             Action::Prune => {
                 let pruned = engine.prune_incidents()?;
                 let (removed, kept) = (pruned.removed.len(), pruned.kept.len());

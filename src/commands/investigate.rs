@@ -1,20 +1,18 @@
 //! `monitor investigate`.
 
-use std::ffi::OsString;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use monitor_engine::InvestigateOptions;
 use monitor_engine::operations::BusiestRequest;
-use monitor_engine::{InvestigateOptions, Target};
-use monitor_model::{ProcessRow, parse_duration};
+use monitor_model::ProcessRow;
 use monitor_report::terminal::Column;
 
 use super::cells::{bytes, percent};
 use super::perform::perform;
 use super::run_flags::RunFlags;
+use super::target_flags::TargetFlags;
 use crate::cli::Global;
 use crate::interrupt::interruptible;
 use crate::{output, progress};
@@ -22,25 +20,13 @@ use crate::{output, progress};
 /// Name the line that makes a process sick, keep the proof, and record the issue
 #[derive(Args)]
 #[command(after_help = "Examples:
+  monitor investigate                  (lists the busiest processes)
   monitor investigate 4312
   monitor investigate :8080 --attach --duration 20s
   monitor investigate -- python3 worker.py")]
 pub(crate) struct Command {
-    /// A pid, a unique process name, or :PORT. Without one, the busiest processes are listed
-    #[arg(allow_negative_numbers = true)]
-    target: Option<String>,
-    /// A command to start, investigate and end. It implies --attach
-    #[arg(last = true, conflicts_with = "target")]
-    command: Vec<OsString>,
-    /// How long to watch, from 1s to 5m
-    #[arg(short, long, default_value = "5s", value_parser = parse_duration)]
-    duration: Duration,
-    /// Allow opening Node's inspector by signal, attaching to a JVM, and stopping threads briefly
-    #[arg(long)]
-    attach: bool,
-    /// Go's pprof address. It must be the target's own
-    #[arg(long, value_name = "HOST:PORT", value_parser = parse_address)]
-    pprof_addr: Option<SocketAddr>,
+    #[command(flatten)]
+    target: TargetFlags,
     /// Film the screen during the window, and add the video to the bundle
     #[arg(long)]
     record: bool,
@@ -48,30 +34,24 @@ pub(crate) struct Command {
     flags: RunFlags,
 }
 
-/// No name is looked up: the port has to be on this machine anyway.
-pub(super) fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    let bare = text.trim_start_matches("http://").trim_end_matches('/');
-    let local_port = bare.trim_start_matches("localhost").trim_start_matches(':').parse().ok();
-    let address = bare.parse().ok().or(local_port.map(|port: u16| (Ipv4Addr::LOCALHOST, port).into()));
-    address.ok_or_else(|| "write it like localhost:6060, 127.0.0.1:6060 or :6060".into())
-}
-
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        let (target, shown): (Target, _) = match (&self.target, self.command.first()) {
-            (Some(text), _) => (text.parse()?, text.clone()),
-            (None, Some(program)) => {
-                (Target::Command(self.command.clone()), program.to_string_lossy().into_owned())
-            }
-            (None, None) => return list_busiest(global),
+        let Some((target, shown)) = self.target.target()? else { return list_busiest(global) };
+        let options = InvestigateOptions {
+            run: self.flags.options(),
+            duration: self.target.duration(),
+            until_exit: self.target.until_exit,
+            attach: self.target.attach,
+            max_pause: self.target.max_pause,
+            pprof_address: self.target.pprof_addr,
+            record_screen: self.record,
+            ..InvestigateOptions::default()
         };
-        let mut options = InvestigateOptions::default();
-        (options.run, options.duration, options.attach) = (self.flags.options(), self.duration, self.attach);
-        (options.pprof_address, options.record_screen) = (self.pprof_addr, self.record);
         let (engine, run) = (global.engine()?, interruptible()?);
-        let report = progress::during(&format!("Watching {shown}"), self.duration, || {
-            engine.investigate(&target, &options, &run)
-        })?;
+        let report =
+            progress::following(&format!("Watching {shown}"), options.duration, &options.progress, || {
+                engine.investigate(&target, &options, &run)
+            })?;
         self.flags.conclude(global, &report)
     }
 }

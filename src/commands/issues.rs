@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::cli::Global;
 use crate::output;
 
-/// List the faults that were seen, and resolve, ignore or reopen them
+/// List the faults that were seen, and resolve, ignore, reopen or delete them
 #[derive(Args)]
 #[command(after_help = "Example:\n  monitor issues list --status open")]
 pub(crate) struct Command {
@@ -44,6 +44,9 @@ enum Action {
     /// Open an issue again
     #[command(after_help = "Example:\n  monitor issues reopen ISS-7DDE")]
     Reopen(Id),
+    /// Delete issues for good, with their occurrences, their bundles and what the feed holds of them
+    #[command(after_help = "Example:\n  monitor issues delete ISS-7DDE --yes")]
+    Delete(super::delete::Request),
 }
 
 #[derive(Args)]
@@ -54,7 +57,7 @@ struct Id {
 
 #[derive(Args, Default)]
 struct Filters {
-    /// Only issues with this status; may be repeated
+    /// Only issues with this status; may be repeated [default: all but healthy]
     #[arg(long, value_delimiter = ',', value_parser = status_parser())]
     status: Vec<IssueStatus>,
     /// Only this project's
@@ -106,6 +109,7 @@ impl Command {
             Action::Show { id, occurrences } => show(global, &engine, &id, occurrences),
             Action::Resolve(Id { id }) => change(global, &engine, &id, IssueStatus::Resolved),
             Action::Ignore(Id { id }) => change(global, &engine, &id, IssueStatus::Ignored),
+            Action::Delete(request) => request.run(global, |ids| engine.delete_issues(ids)),
             Action::Reopen(Id { id }) => change(global, &engine, &id, IssueStatus::Open),
         }
     }
@@ -141,5 +145,7 @@ fn show(global: &Global, engine: &Engine, id: &str, occurrences: usize) -> Resul
 fn change(global: &Global, engine: &Engine, id: &str, status: IssueStatus) -> Result<ExitCode> {
     let change = explained(global, id, engine.set_issue_status(id, status))?;
     let tense = if change.updated { "is now" } else { "was already" };
-    output::either(global, &change, |_| format!("{} {tense} {}.", change.issue.id, status.as_str()))
+    output::either(global, &change, |_| {
+        format!("{} {tense} {}.", change.issue.id, change.issue.status.as_str())
+    })
 }

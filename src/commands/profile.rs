@@ -1,19 +1,17 @@
 //! `monitor profile`.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
-use monitor_engine::operations::{Audience, ProfileCapture, ProfileRequest, ProfileType};
-use monitor_model::{ProfileSummary, count_text, parse_duration};
+use monitor_engine::operations::{ProfileCapture, ProfileRequest, ProfileType};
+use monitor_model::{ProfileSummary, count_text};
 use monitor_report::terminal::{Column, Terminal};
 
 use super::cells::{bytes, percent, shown, word};
-use super::investigate::parse_address;
-use super::perform::{parse_pid, perform};
+use super::perform::perform;
+use super::target_flags::TargetFlags;
 use crate::cli::Global;
 use crate::output;
 
@@ -22,24 +20,14 @@ const FUNCTIONS_SHOWN: usize = 10;
 /// Capture one profile of a process into a file
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  monitor profile 4312 --type cpu -o before.pb.gz\n  monitor profile 4312 -t goroutine"
+    after_help = "Examples:\n  monitor profile 4312 --type cpu -o before.pb.gz\n  monitor profile :8080 -t goroutine\n  monitor profile -t cpu --until-exit -o head.pb.gz -- ./bench"
 )]
 pub(crate) struct Command {
-    /// The process
-    #[arg(value_parser = parse_pid)]
-    pid: u32,
+    #[command(flatten)]
+    target: TargetFlags,
     /// The kind of profile
     #[arg(short = 't', long = "type", default_value = "heap", value_name = "TYPE")]
     kind: Kind,
-    /// How long to watch, from 1s to 5m
-    #[arg(short, long, default_value = "5s", value_parser = parse_duration)]
-    duration: Duration,
-    /// Allow opening Node's inspector by signal, attaching to a JVM, and stopping threads briefly
-    #[arg(long)]
-    attach: bool,
-    /// Go's pprof address. It must be the target's own
-    #[arg(long, value_name = "HOST:PORT", value_parser = parse_address)]
-    pprof_addr: Option<SocketAddr>,
     /// The file to write [default: a new one in monitor's state folder, kept for 7 days]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -68,27 +56,36 @@ struct Document<'a> {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
+        let Some((target, name)) = self.target.target()? else {
+            bail!(
+                "give a pid, a process name, :PORT, or a command after `--`; `monitor ps` lists the processes"
+            )
+        };
         let request = ProfileRequest {
-            pid: self.pid,
+            target,
             kind: match self.kind {
                 Kind::Heap => ProfileType::Heap,
                 Kind::Cpu => ProfileType::Cpu,
                 Kind::Goroutine => ProfileType::Goroutine,
                 Kind::Sample => ProfileType::Sample,
             },
-            duration: Some(self.duration),
-            attach: self.attach,
-            pprof_address: self.pprof_addr,
+            duration: self.target.duration(),
+            until_exit: self.target.until_exit,
+            attach: self.target.attach,
+            max_pause: self.target.max_pause,
+            pprof_address: self.target.pprof_addr,
             output: self.output,
-            audience: Audience::Person,
         };
-        let mut capture = perform(global, &format!("Profiling {}", self.pid), &request)?;
+        let mut capture = perform(global, &format!("Profiling {name}"), &request)?;
         let profile = capture.profile.take();
         if global.json {
             let profile = profile.map(|profile| ProfileSummary { pid: None, ..profile });
             output::json(&Document { profile, capture: &capture })?;
         } else if let Some(profile) = profile {
             output::view(|terminal| draw(terminal, &capture, &profile))?;
+        }
+        if let Some(ending) = capture.command.filter(|ending| ending.has_failed()) {
+            bail!("the command ended with {ending}");
         }
         match capture.limitation.filter(|_| !capture.captured) {
             Some(why) => {

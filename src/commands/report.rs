@@ -6,7 +6,7 @@ use std::process::{ExitCode, Stdio};
 use anyhow::{Result, anyhow};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use monitor_model::Dossier;
+use monitor_model::Review;
 use monitor_report::{Format, render};
 
 use crate::cli::Global;
@@ -36,17 +36,17 @@ pub(crate) struct Command {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        let dossier = global.engine()?.dossier(&self.source)?;
+        let review = global.engine()?.review(&self.source)?;
         let wants_file = self.open || self.output.is_some();
         let format = self
             .format
             .or_else(|| format_of(self.output.as_deref()?))
             .or(global.json.then_some(Format::Json));
         let Some(format) = format.or(wants_file.then_some(Format::Html)) else {
-            return output::view(|terminal| terminal.investigation(&dossier.investigation));
+            return output::view(|terminal| terminal.investigation(&review.investigation));
         };
-        let file = self.output.or_else(|| self.open.then(|| usual_name(&dossier, format)));
-        output::file_or_stdout(file.as_deref(), &render(&dossier, format)?)?;
+        let file = self.output.or_else(|| self.open.then(|| usual_name(&review, format)));
+        output::file_or_stdout(file.as_deref(), &render(&review, format)?)?;
         if let Some(file) = file.filter(|_| self.open) {
             open(&file)?;
         }
@@ -62,8 +62,8 @@ fn format_of(file: &Path) -> Option<Format> {
     fitting.max_by_key(|format| format.extension().len())
 }
 
-fn usual_name(dossier: &Dossier, format: Format) -> PathBuf {
-    let id = dossier.investigation.stash.as_ref().map_or("report", |stash| &stash.registry_id);
+fn usual_name(review: &Review, format: Format) -> PathBuf {
+    let id = review.investigation.stash.as_ref().map_or("report", |stash| &stash.registry_id);
     format!("monitor-{id}.{}", format.extension()).into()
 }
 

@@ -9,7 +9,7 @@ use monitor_engine::{Gate, RunOptions, Ttl};
 use monitor_model::{Investigation, RunContext};
 
 use crate::cli::Global;
-use crate::{GATE_FAILED, output};
+use crate::output;
 
 #[derive(Args)]
 pub(super) struct RunFlags {
@@ -22,7 +22,7 @@ pub(super) struct RunFlags {
     /// Write no bundle; the occurrence is still recorded
     #[arg(long)]
     no_save: bool,
-    /// Exit 3 if the fault is of one of these kinds
+    /// Exit 3 if the fault is of one of these kinds, or the command that was started fails
     #[arg(long, value_delimiter = ',', value_name = "KINDS")]
     fail_on: Vec<Fault>,
     #[command(flatten)]
@@ -40,6 +40,9 @@ enum Fault {
 #[derive(Args)]
 #[command(next_help_heading = "Labels (each is also read from MONITOR_<NAME>)")]
 struct Labels {
+    /// The project, if not the name of the codebase. It is part of an issue's identity
+    #[arg(long)]
+    project: Option<String>,
     /// The service, which is part of an issue's identity
     #[arg(long)]
     service: Option<String>,
@@ -82,6 +85,7 @@ impl RunFlags {
             suite: labels.suite.clone(),
             attempt: labels.attempt.clone(),
             release: labels.release.clone(),
+            project: labels.project.clone(),
             service: labels.service.clone(),
             git_sha: labels.git_sha.clone(),
         };
@@ -91,9 +95,14 @@ impl RunFlags {
     /// Prints the report, and applies `--fail-on`.
     pub(super) fn conclude(&self, global: &Global, report: &Investigation) -> Result<ExitCode> {
         output::view_or_piped_json(global, report, |terminal| terminal.investigation(report))?;
-        let mut gate = Gate::default();
-        gate.new = self.fail_on.contains(&Fault::New);
-        gate.regressed = self.fail_on.contains(&Fault::Regressed);
-        Ok(if gate.stops(report)? { ExitCode::from(GATE_FAILED) } else { ExitCode::SUCCESS })
+        let gate = Gate {
+            new: self.fail_on.contains(&Fault::New),
+            regressed: self.fail_on.contains(&Fault::Regressed),
+        };
+        let reasons = gate.reasons(report)?;
+        if let Some(ending) = report.command.filter(|ending| ending.has_failed() && reasons.is_empty()) {
+            output::warn(&format!("Warning: the command ended with {ending}"));
+        }
+        Ok(output::gate(&reasons))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use monitor_engine::operations::{Audience, MachineView, SnapshotForm, SnapshotRequest};
+use monitor_engine::operations::{MachineView, SnapshotForm, SnapshotRequest};
 use monitor_model::{CompactOptions, CompactSnapshot, MetricStates, parse_duration, seconds_text};
 use monitor_report::terminal::{Column, Terminal};
 
@@ -50,7 +50,6 @@ impl Command {
             process_filter: self.process_filter,
             filesystem_limit: self.filesystem_limit,
             filesystem_filter: self.filesystem_filter,
-            audience: Audience::Person,
         };
         let view = perform(global, "Measuring", &request)?;
         output::either(global, &view, |terminal| match &view.snapshot {

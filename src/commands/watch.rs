@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use monitor_engine::{Address, Ttl};
-use monitor_model::{Cut, Window, parse_duration};
+use monitor_model::{Cut, Window, mask_json, parse_duration};
 use monitor_watch::{Event, Options};
 
 use super::perform::parse_pid;
@@ -39,9 +39,12 @@ pub(crate) struct Command {
     /// Allow investigations to open Node's inspector by signal, attach to a JVM, and stop threads briefly
     #[arg(long, requires = "investigate")]
     attach: bool,
+    /// The longest pause that a probe may cause [default: 50ms, or 250ms with --attach]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, requires = "investigate")]
+    max_pause: Option<Duration>,
     /// How long each investigation watches, from 1s to 5m
-    #[arg(short, long, default_value = "5s", value_parser = parse_duration, requires = "investigate")]
-    duration: Duration,
+    #[arg(short, long, value_parser = parse_duration, requires = "investigate")]
+    duration: Option<Duration>,
     /// The root of the source, if it cannot be found by itself
     #[arg(long, value_name = "FOLDER")]
     codebase: Option<PathBuf>,
@@ -109,6 +112,7 @@ impl Command {
         (options.notify, options.delivery_limit) = (self.notify, self.delivery_limit);
         let investigation = &mut options.investigation;
         (investigation.attach, investigation.duration) = (self.attach, self.duration);
+        investigation.max_pause = self.max_pause;
         (investigation.run.codebase, investigation.run.ttl) = (self.codebase, self.stash_ttl);
         Ok(options)
     }
@@ -122,7 +126,7 @@ fn print(events: &Receiver<Option<Event>>, run: &Window) -> std::io::Result<()> 
             output::warn(&format!("Warning: {message}"));
             Ok(())
         }
-        line => stdout.write_all((serde_json::to_string(&line)? + "\n").as_bytes()),
+        line => stdout.write_all((mask_json(&serde_json::to_string(&line)?) + "\n").as_bytes()),
     });
     run.cut(Cut::Interrupted);
     written

@@ -16,7 +16,9 @@ fn contain(checkout: Checkout, unshare: &str, command: &str) -> Workload {
 fn expect_from_the_host(program: &str, command: &str, function: &str) {
     let sandbox = Sandbox::new();
     let workload = contain(sandbox.checkout(program).built(), "unshare", command);
-    let report = sandbox.investigate(&workload, &["--attach"]);
+    // A young JVM spends its first seconds compiling.
+    let window = if program.ends_with("java") { "4s" } else { "2s" };
+    let report = sandbox.investigate(&workload, &["--attach", "--duration", window]);
     workload.assert_blamed(&report, "cpu", &[function]);
     assert_eq!(report["process"]["codebase_root"], "/mnt/app");
     assert!(report["correlations"][0]["source"].to_string().contains("CULPRIT"), "{:#}", report["steps"]);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::sandbox::{AS_NOBODY, Sandbox, json_of, step};
-use crate::workload::{Checkout, NODE, assert_blamed_within};
+use crate::workload::{CLOSED_NODE, Checkout, NODE, assert_blamed_within};
 
 fn provider(report: &Value) -> &Value {
     &step(report, "profile")["receipt"]["provider"]
@@ -69,12 +69,12 @@ fn node_tells_two_calls_of_one_package_apart_in_an_es_module() {
 fn node_workers_are_profiled_and_the_applications_port_is_left_alone() {
     require!("node");
     let sandbox = Sandbox::new();
-    for (command, flags) in [
-        ("env NODE_OPTIONS=--inspect=127.0.0.1:0 node workers.js", &[][..]),
-        ("node --inspect-port=0 workers.js", &["--attach"]),
+    for (command, flags, profiler) in [
+        ("env NODE_OPTIONS=--inspect=127.0.0.1:0 node-unread workers.js", &[][..], "node-inspector"),
+        ("node-unread --inspect-port=0 workers.js", &["--attach"], "node-inspector"),
+        ("node workers.js", &[], "memory"),
     ] {
-        let report =
-            expect(&sandbox, sandbox.checkout("shop-js"), command, flags, "resizeImage", "node-inspector");
+        let report = expect(&sandbox, sandbox.checkout("shop-js"), command, flags, "resizeImage", profiler);
         assert!(
             !std::path::Path::new(report["process"]["cwd"].as_str().unwrap()).join("knocks.log").exists()
         );
@@ -82,13 +82,18 @@ fn node_workers_are_profiled_and_the_applications_port_is_left_alone() {
 }
 
 #[test]
-fn node_with_no_inspector_says_what_attaching_adds_and_then_does_it() {
+fn a_node_whose_memory_makes_no_sense_says_so_and_what_attaching_adds_and_then_does_it() {
     require!("node");
     let sandbox = Sandbox::new();
-    let workload = sandbox.start("shop-js", "node --inspect-port=0 server.js coupon");
+    let workload = sandbox.start("shop-js", &format!("{CLOSED_NODE} server.js coupon"));
     let observed = sandbox.investigate(&workload, &[]);
     assert_eq!((&observed["finding"]["culprit"], provider(&observed)), (&Value::Null, &"perf-events".into()));
-    assert_eq!(step(&observed, "profile")["limitation_code"], "attach_required");
+    let finding = observed["finding"].to_string();
+    assert!(
+        finding.contains("is not laid out as") && finding.contains("--attach"),
+        "{:#}",
+        observed["finding"]
+    );
     let attached = sandbox.investigate(&workload, &["--attach"]);
     workload.assert_blamed(&attached, "cpu", &["validateCoupon"]);
     assert!(attached["touched"].to_string().contains("closed the inspector again"));
@@ -98,26 +103,33 @@ fn node_with_no_inspector_says_what_attaching_adds_and_then_does_it() {
 fn node_is_not_signalled_when_the_inspectors_port_is_taken() {
     require!("node");
     let (sandbox, taken) = (Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let command = format!("node --inspect-port={} server.js render", taken.local_addr().unwrap().port());
+    let command =
+        format!("node-unread --inspect-port={} server.js render", taken.local_addr().unwrap().port());
     let report = sandbox.investigate(&sandbox.start("shop-js", &command), &["--attach"]);
-    assert_eq!(step(&report, "profile")["limitation_code"], "port_not_owned");
+    assert!(step(&report, "profile")["limitation"].to_string().contains("is taken"), "{:#}", report["steps"]);
     assert!(!report["touched"].to_string().contains("SIGUSR1"));
     taken.set_nonblocking(true).unwrap();
     assert!(taken.accept().is_err(), "the port's real owner was contacted");
 }
 
 #[test]
-fn node_with_a_perf_map_gets_the_same_issue_through_the_sampler() {
-    require!("node");
+fn node_with_a_perf_map_gets_one_issue_from_its_memory_the_map_and_its_inspector() {
+    require!("node", "node-unread");
     let sandbox = Sandbox::new();
-    let workload = sandbox.start(
-        "shop-js",
-        "node --inspect-port=0 --perf-basic-prof --interpreted-frames-native-stack server.js render",
-    );
-    let reports = [sandbox.investigate(&workload, &[]), sandbox.investigate(&workload, &["--attach"])];
-    std::fs::remove_file(format!("/tmp/perf-{}.map", workload.pid())).unwrap();
-    assert_eq!(reports.each_ref().map(provider), ["perf-events", "node-inspector"]);
-    assert_eq!(reports[0]["issue"]["id"], reports[1]["issue"]["id"], "{}", reports[0]["finding"]);
+    let options = "--inspect-port=0 --perf-basic-prof --interpreted-frames-native-stack server.js render";
+    let mut issues = Vec::new();
+    for (node, flags, profiler) in [
+        ("node", &[][..], "memory"),
+        ("node-unread", &[], "perf-events"),
+        ("node-unread", &["--attach"], "node-inspector"),
+    ] {
+        let workload = sandbox.start("shop-js", &format!("{node} {options}"));
+        let report = sandbox.investigate(&workload, flags);
+        std::fs::remove_file(format!("/tmp/perf-{}.map", workload.pid())).unwrap();
+        assert_eq!(provider(&report), profiler, "{:#}", report["steps"]);
+        issues.push(report["issue"]["id"].clone());
+    }
+    assert!(issues.iter().all(|issue| issue.is_string() && *issue == issues[0]), "{issues:?}");
 }
 
 #[test]
@@ -149,7 +161,7 @@ fn a_corrupt_source_map_costs_names_and_not_the_run() {
         (&report["verdict"], &report["finding"]["culprit"]["file"]),
         (&"complete".into(), &"dist/main.js".into())
     );
-    assert_eq!(step(&report, "profile")["limitation_code"], "missing_symbols");
+    assert!(step(&report, "profile")["limitation"].to_string().contains("main.js"), "{:#}", report["steps"]);
 }
 
 #[test]
@@ -158,16 +170,35 @@ fn deno_gives_the_typescript_line() {
     expect_built(
         "billing-ts",
         "deno run --inspect=127.0.0.1:0 src/main.ts",
-        &[],
+        &["--attach"],
         "exportLedger",
         "deno-inspector",
     );
 }
 
 #[test]
-fn deno_gives_the_line_of_a_call_that_was_inlined() {
+fn deno_gives_the_function_of_a_call_that_was_inlined() {
     require!("deno");
-    expect_built("shop-js", "deno run -A --inspect=127.0.0.1:0 module.mjs", &[], "rebuild", "deno-inspector");
+    let sandbox = Sandbox::new();
+    let workload = sandbox.checkout("shop-js").built().start("deno run -A --inspect=127.0.0.1:0 module.mjs");
+    let report = sandbox.investigate(&workload, &["--attach"]);
+    // V8 answers for its stack at a loop's head too, and a crowded machine gets few answers.
+    crate::workload::assert_blamed_within(&workload.folder, 1, &report, "cpu", &["rebuild"]);
+    assert_eq!(provider(&report), "deno-inspector");
+}
+
+#[test]
+fn without_attach_deno_stays_optimised_and_is_never_blamed_with_high_confidence() {
+    require!("deno");
+    let sandbox = Sandbox::new();
+    let workload = sandbox.start("shop-js", "deno run -A --inspect=127.0.0.1:0 module.mjs");
+    let report = sandbox.investigate(&workload, &["--max-pause", "5s", "--duration", "4s"]);
+    let finding = &report["finding"];
+    assert!(
+        finding["confidence"] != "high" && finding["next_actions"].to_string().contains("--attach"),
+        "{finding:#}"
+    );
+    assert!(!report["touched"].to_string().contains("discarded"));
 }
 
 #[test]
@@ -283,10 +314,28 @@ fn java_is_found_in_its_source_tree() {
     expect_built(
         "search-java",
         "java -cp classes search.Search tokenize",
-        &["--attach"],
+        &["--duration", "4s"],
         "tokenize",
-        "jvm-attach",
+        "memory",
     );
+}
+
+#[test]
+fn where_perf_events_are_denied_a_jvm_is_sampled_by_dumps() {
+    require!("gcc", "javac");
+    let sandbox = Sandbox::new();
+    let jail = sandbox.checkout("no-perf-c").built().folder.join("app");
+    let app = sandbox.start("search-java", "java -cp classes search.Search tokenize");
+    let report = json_of(&sandbox.shell(&format!(
+        "{} $MONITOR investigate {} -d 10s --attach",
+        jail.display(),
+        app.pid()
+    )));
+    let finding = &report["finding"];
+    // On a crowded machine the dumps are few, and the thread that they stop may not pass for saturated.
+    let first =
+        if finding["culprit"].is_null() { &report["profile"]["symbols"] } else { &finding["call_path"] };
+    assert!(provider(&report) == "jvm-attach" && first.to_string().contains(".java"), "{finding:#}");
 }
 
 #[test]

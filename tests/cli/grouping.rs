@@ -83,3 +83,54 @@ fn an_unknown_issue_is_a_structured_miss() {
         (Some(1), &json!(true), &json!("ISS-0"))
     );
 }
+
+#[test]
+fn a_healthy_run_is_recorded_and_is_no_news() {
+    require!("python3");
+    let sandbox = Sandbox::new();
+    let idle = "import signal\nprint('ready', flush=True)\nsignal.pause()\n";
+    let workload = sandbox.program_of("idle", &[("idle.py", idle)]).start("python3 idle.py");
+    let report = sandbox.investigate(&workload, &["--fail-on", "new"]);
+    assert_eq!([&report["novelty"], &report["issue"]["status"]], ["healthy"; 2]);
+    assert_eq!(sandbox.json(&["issues", "list"]), json!([]));
+    assert_eq!(sandbox.json(&["issues", "list", "--status", "healthy"]), json!([report["issue"]]));
+}
+
+#[test]
+fn running_it_again_with_attach_leaves_one_issue() {
+    require!("node-unread");
+    let sandbox = Sandbox::new();
+    let workload = sandbox.start("shop-js", "node-unread --inspect-port=0 server.js render");
+    let blind = sandbox.investigate(&workload, &[])["issue"].take();
+    assert_eq!((&blind["symptom"], &blind["culprit"]), (&json!("cpu"), &json!(null)));
+    let named = sandbox.investigate(&workload, &["--attach"])["issue"].take();
+    assert_eq!(sandbox.json(&["issues", "list"]), json!([named]));
+    assert_eq!(sandbox.json(&["issues", "show", blind["id"].as_str().unwrap()])["issue"], named);
+}
+
+#[test]
+fn the_folder_that_a_program_is_started_from_does_not_count() {
+    require!("gcc");
+    let sandbox = Sandbox::new();
+    let built = sandbox.checkout("indexer-c").built().sh("mkdir ../bin && mv app ../bin/indexer");
+    let program = built.folder.with_file_name("bin/indexer");
+    for (count, folder, marker) in [(1, "one", "notes"), (2, "job-8f3a", "notes"), (3, "tools", ".git/HEAD")]
+    {
+        let workload = sandbox.program_of(folder, &[(marker, "")]).start(&format!("{program:?} words"));
+        assert_eq!(sandbox.investigate(&workload, &["--duration", "1s"])["issue"]["occurrence_count"], count);
+    }
+}
+
+#[test]
+fn a_service_whose_release_was_deleted_keeps_its_name_and_its_issue() {
+    require!("python3");
+    let sandbox = Sandbox::new();
+    let app =
+        "def price():\n    return pow(3, 20000)\nprint('ready', flush=True)\nwhile True:\n    price()\n";
+    let files = [("pyproject.toml", "[project]\nname = 'shop-api'\n"), ("orders.py", app)];
+    let workload = sandbox.program_of("shop/releases/41", &files).start("python3 orders.py");
+    let before = sandbox.investigate(&workload, &["--duration", "1s"]);
+    std::fs::remove_dir_all(&workload.folder).unwrap();
+    let after = sandbox.investigate(&workload, &["--duration", "1s"]);
+    assert_eq!((&after["service"], &after["issue"]["id"]), (&json!("orders"), &before["issue"]["id"]));
+}

@@ -107,7 +107,7 @@ fn wrong_arguments_are_named_and_nothing_is_guessed() {
             "{body}"
         );
     }
-    assert_eq!(agent.request("tools/call", json!({"name": "open_ports"}))["error"]["code"], -32601);
+    assert_eq!(agent.request("tools/call", json!({"name": "open_ports"}))["error"]["code"], -32602);
     let clamped = agent
         .call("monitor_snapshot", json!({"compact": true, "process_limit": 1e30, "filesystem_limit": -4}));
     assert_eq!((&clamped["processes"]["limit"], &clamped["filesystem_limit"]), (&json!(25), &json!(10)));
@@ -186,6 +186,41 @@ fn bad_lines_and_slow_calls_hold_nothing_up() {
 }
 
 #[test]
+fn a_line_that_is_not_json_is_answered_before_and_after_the_handshake() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::unacquainted(sandbox.command(&["mcp", "serve"]));
+    agent.write(b"{not json");
+    assert_eq!(agent.receive(|_| true)["error"]["code"], -32700);
+    agent.shake_hands();
+    agent.write(b"\xff");
+    agent.close_stdin();
+    assert_eq!(agent.receive(|_| true)["error"]["code"], -32700);
+}
+
+#[test]
+fn a_client_of_2026_listens_for_the_feed_s_changes() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::unacquainted(sandbox.command(&["mcp", "serve", "--toolset", "feed"]));
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+    });
+    let uri = "monitor://issues/state";
+    let wanted = json!({"resourceSubscriptions": [uri]});
+    let id = agent.send("subscriptions/listen", json!({"_meta": meta, "notifications": wanted}));
+    let accepted = agent.receive(|_| true);
+    assert_eq!(accepted["params"]["notifications"], wanted, "{accepted}");
+    agent.request("resources/list", json!({"_meta": meta}));
+    sandbox.replay_fault(1, &[]);
+    let notice = agent.receive(|message| message["method"] == "notifications/resources/updated");
+    let subscription = &notice["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"];
+    assert_eq!((&notice["params"]["uri"], subscription), (&json!(uri), &json!(id)));
+    agent.close_stdin();
+    assert!(agent.exit_status().success());
+}
+
+#[test]
 fn a_huge_or_endless_line_is_refused_and_never_held() {
     let sandbox = Sandbox::new();
     let mut agent = sandbox.agent(&[]);
@@ -221,7 +256,7 @@ fn bad_lines_before_the_handshake_do_not_end_the_server() {
 fn a_target_is_put_back_after_a_cancellation_a_closed_stdin_or_a_signal() {
     require!("node");
     let sandbox = Sandbox::new();
-    let workload = sandbox.start("shop-js", "node --inspect-port=0 server.js render");
+    let workload = sandbox.start("shop-js", "node-unread --inspect-port=0 server.js render");
     let ports = workload.ports();
     let begin = || -> (Agent, u64) {
         let mut agent = sandbox.agent(&[]);

@@ -32,7 +32,7 @@ macro_rules! require_root {
 }
 
 pub(crate) fn available(what: &str, is_there: bool) -> bool {
-    is_there || monitor_test_servers::skip(&format!("it needs {what}")).unwrap_or(false)
+    is_there || monitor_test_support::skip(&format!("it needs {what}")).unwrap_or(false)
 }
 
 pub(crate) fn which(program: &str) -> Option<PathBuf> {
@@ -105,6 +105,16 @@ impl Sandbox {
         self.path("home")
     }
 
+    /// The files in monitor's home that hold `wanted`, packed or not.
+    pub(crate) fn files_holding(&self, wanted: &str) -> Vec<PathBuf> {
+        let holds = |file: &PathBuf| {
+            let unpacked =
+                Command::new("gzip").arg("-dcf").stdin(fs::File::open(file).unwrap()).output().unwrap();
+            text(&unpacked.stdout).contains(wanted)
+        };
+        files_under(&self.home()).into_iter().filter(holds).collect()
+    }
+
     /// Writes a file, and returns its path as an argument.
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
         let path = self.path(name);
@@ -117,7 +127,7 @@ impl Sandbox {
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         let is_inherited = |name: &str| {
-            !["XDG_", "MONITOR_", "CHALUPA_", "GIT", "DISPLAY", "PG", "AWS_"]
+            !["XDG_", "MONITOR_", "CHALUPA_", "GIT", "CI_", "BUILDKITE_", "CIRCLE_", "DISPLAY", "PG", "AWS_"]
                 .iter()
                 .any(|start| name.starts_with(start))
         };

@@ -18,7 +18,7 @@ use crate::workload::Workload;
 
 /// A Node whose inspector is closed, so that attaching leaves something to put back.
 fn sick_node(server: &Sshd) -> Workload {
-    server.far.start("shop-js", "node --inspect-port=0 server.js render")
+    server.far.start("shop-js", "node-unread --inspect-port=0 server.js render")
 }
 
 /// Returns once the target has worked for two seconds under investigation.
@@ -184,7 +184,7 @@ fn the_far_side_has_a_gate_of_its_own() {
     let call = |operation, confirm, request| {
         reply_to(
             &sandbox,
-            &json!({"protocol": 1, "operation": operation, "confirm": confirm, "request": request}),
+            &json!({"protocol": 2, "operation": operation, "confirm": confirm, "request": request}),
         )
     };
     for operation in ["kill", "investigate", "profile"] {
@@ -197,7 +197,7 @@ fn the_far_side_has_a_gate_of_its_own() {
     let start = json!({"target": {"command": ["touch", mark]}, "duration": second, "host": "web"});
     assert!(call("investigate", true, start)["unsupported"].is_object());
     assert!(call("reboot", true, json!({}))["unsupported"].is_object());
-    assert!(reply_to(&sandbox, &json!({"protocol": 2, "operation": "ports"}))["unsupported"].is_object());
+    assert!(reply_to(&sandbox, &json!({"protocol": 3, "operation": "ports"}))["unsupported"].is_object());
     assert_eq!(reply_to(&sandbox, &json!("ports"))["failed"]["code"], "invalid_argument");
     assert!(!mark.exists());
 }

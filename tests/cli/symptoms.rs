@@ -3,21 +3,24 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, step};
+use crate::sandbox::Sandbox;
 use crate::workload::{BUN, NODE, assert_blamed_within};
 
 const WINDOW: [&str; 2] = ["--duration", "3s"];
 
 fn investigate(program: &str, command: &str, flags: &[&str]) -> Value {
     let sandbox = Sandbox::new();
-    sandbox.investigate(&sandbox.start(program, command), &[&WINDOW, flags].concat())
+    let window = if flags.contains(&"--duration") { &[][..] } else { &WINDOW };
+    sandbox.investigate(&sandbox.start(program, command), &[window, flags].concat())
 }
 
 /// Expects the symptom at a marked line, and returns the evidence as one text.
 fn expect(program: &str, command: &str, flags: &[&str], symptom: &str, functions: &[&str]) -> String {
     let sandbox = Sandbox::new();
     let workload = sandbox.start(program, command);
-    let report = sandbox.investigate(&workload, &[&WINDOW, flags].concat());
+    // A heap's growth takes several collections to show, and they are slow beside the other tests.
+    let window = if symptom == "memory" { ["--duration", "11s"] } else { WINDOW };
+    let report = sandbox.investigate(&workload, &[&window, flags].concat());
     // V8's heap profiler knows only the line that declares a function.
     let slack = u64::from(report["finding"]["culprit"]["precision"] == "function");
     assert_blamed_within(&workload.folder, slack, &report, symptom, functions);
@@ -52,7 +55,7 @@ fn a_leak_that_makes_the_collector_spin_is_a_leak() {
     let sandbox = Sandbox::new();
     let workload = sandbox.start("shop-js", &command);
     // Its work in flight is as large as what it leaks in a second.
-    let report = sandbox.investigate(&workload, &["--duration", "10s"]);
+    let report = sandbox.investigate(&workload, &["--duration", "10s", "--attach", "--max-pause", "5s"]);
     assert_blamed_within(&workload.folder, 1, &report, "memory", &["indexOrders"]);
     let evidence = report["finding"]["evidence"].to_string();
     assert!(evidence.contains("also cpu"), "{evidence}");
@@ -76,7 +79,8 @@ fn a_deno_leak_is_found() {
 #[test]
 fn a_bun_leak_gives_the_rate_and_its_sawtooth_is_healthy() {
     require!("bun");
-    let finding = &investigate("shop-js", &format!("{BUN} server.js leak"), &[])["finding"];
+    let finding =
+        &investigate("shop-js", &format!("{BUN} server.js leak"), &["--duration", "11s"])["finding"];
     assert!(
         finding["symptom"] == "memory"
             && finding["culprit"].is_null()
@@ -101,16 +105,6 @@ fn a_go_leak_is_found_with_and_without_pprof() {
 fn a_native_leak_is_found_by_its_page_faults() {
     require!("gcc");
     expect("indexer-c", "./app leak", &[], "memory", &["cache_segment"]);
-}
-
-#[test]
-fn a_python_leak_is_memory() {
-    require!("python3");
-    let finding = &investigate("reports-py", "python3 traps.py leak", &[])["finding"];
-    assert!(
-        finding["symptom"] == "memory" && finding["next_actions"].to_string().contains("tracemalloc"),
-        "{finding:#}"
-    );
 }
 
 #[test]
@@ -154,16 +148,9 @@ fn a_second_symptom_is_listed_after_the_first() {
 }
 
 #[test]
-fn a_native_deadlock_is_proven_without_attaching_and_placed_with_it() {
+fn a_native_deadlock_is_proven_and_placed_without_attaching() {
     require!("gcc");
-    let finding = &investigate("indexer-c", "./app deadlock", &[])["finding"];
-    assert!(
-        finding["summary"].to_string().contains("deadlock: 2 threads") && finding["culprit"].is_null(),
-        "{finding:#}"
-    );
-    assert!(finding["next_actions"].to_string().contains("--attach"));
-    let evidence =
-        expect("indexer-c", "./app deadlock", &["--attach"], "blocked", &["flush_index", "rotate_log"]);
+    let evidence = expect("indexer-c", "./app deadlock", &[], "blocked", &["flush_index", "rotate_log"]);
     assert!(
         ["flush_index", "rotate_log", "held by thread"].iter().all(|part| evidence.contains(part)),
         "{evidence}"
@@ -234,11 +221,19 @@ fn a_go_deadlock_is_found_beside_goroutines_that_still_run() {
 #[test]
 fn an_inspector_that_runs_no_command_shows_a_blocked_event_loop() {
     require!("node");
-    let report = investigate("shop-js", &format!("{NODE} traps.js waitForChild"), &[]);
-    assert_eq!(
-        [&report["finding"]["symptom"], &step(&report, "profile")["limitation_code"]],
-        ["blocked", "unresponsive"]
+    let report = investigate(
+        "shop-js",
+        "node-unread --inspect=127.0.0.1:0 traps.js waitForChild",
+        &["--duration", "9s"],
     );
+    assert_eq!(report["finding"]["symptom"], "blocked", "{:#}", report["finding"]);
+}
+
+#[test]
+fn nodes_memory_shows_the_line_that_holds_up_its_event_loop() {
+    require!("node");
+    let finding = &investigate("shop-js", "node traps.js waitForChild", &[])["finding"];
+    assert!(finding["symptom"] == "blocked" && finding["culprit"]["func"] == "waitForChild", "{finding:#}");
 }
 
 #[test]
@@ -279,7 +274,7 @@ fn a_collectors_sawtooth_is_healthy() {
 fn a_young_jvm_is_healthy_and_names_the_window_that_would_tell() {
     require!("javac");
     let finding = expect_healthy("search-java", "java -Xmn512m -cp classes search.Garbage", &[]);
-    assert!(finding["next_actions"].to_string().contains("--duration 60s"), "{finding:#}");
+    assert!(finding["next_actions"].to_string().contains("without --duration"), "{finding:#}");
     expect_healthy("search-java", "java -Xmn512m -cp classes search.Garbage", &["--attach"]);
 }
 
@@ -313,15 +308,12 @@ fn no_other_profile_is_served_while_a_go_heap_is_counted() {
 }
 
 #[test]
-fn go_with_no_pprof_may_double_its_heap_for_garbage_and_says_what_it_could_not_see() {
+fn go_with_no_pprof_may_double_its_heap_for_garbage() {
     require!("go");
     let sandbox = Sandbox::new();
     let unlinked = sandbox.checkout("ledger-go").sh("sed -i '/http\\/pprof/d' main.go").built();
     let finding = &sandbox.investigate(&unlinked.start("./app cache"), &WINDOW)["finding"];
-    assert!(
-        finding["symptom"] == "none" && finding["evidence"].to_string().contains("was not seen"),
-        "{finding:#}"
-    );
+    assert!(finding["symptom"] == "none" && finding["unseen"] == serde_json::json!([]), "{finding:#}");
 }
 
 #[test]

@@ -167,7 +167,7 @@ fn ctrl_c_ends_the_window_and_puts_the_target_back() {
     require!("node", "go");
     let sandbox = Sandbox::new();
     for (program, command, function) in [
-        ("shop-js", "node --inspect-port=0 server.js render", "renderCatalog"),
+        ("shop-js", "node-unread --inspect-port=0 server.js render", "renderCatalog"),
         ("gateway-go", "./app route pprof", "matchRoute"),
     ] {
         let workload = sandbox.start(program, command);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Output, Stdio};
 
-use monitor_test_servers::{ACCESS_KEY, PASSWORD, Postgres, S3, SECRET_KEY};
+use monitor_test_support::{ACCESS_KEY, PASSWORD, Postgres, S3, SECRET_KEY};
 use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, files_under, fixture, json_of, step, text, wait_for};
@@ -357,4 +357,19 @@ fn doctor_tests_both_stores_and_leaves_nothing() {
     assert_eq!(output.status.code(), Some(1));
     assert!(shown.contains("AccessDenied") && shown.contains("authentication"), "{shown}");
     assert_no_credentials(&shown);
+}
+
+#[test]
+fn a_deletion_reaches_both_shared_stores_and_the_history_that_was_moved() {
+    let Some((team, s3)) = Team::shared() else { return };
+    let local = Sandbox::new();
+    let id = local.replay_fault(1, &[])["issue"]["id"].take();
+    let host = team.joined_by(local);
+    host.json(&["sync", "--all"]);
+    report_fault(&team.host(), 2, &[]);
+    let done = host.json(&["issues", "delete", id.as_str().unwrap(), "--yes"]);
+    assert_eq!((done["bundles"].as_array().unwrap().len(), &done["left"]), (2, &json!([])));
+    assert_eq!(counts(&team.host()), [0; 0]);
+    assert!(s3.keys(&team.evidence).iter().all(|key| key.contains("expiry/")));
+    assert!(host.files_holding("parse").is_empty());
 }

@@ -111,6 +111,15 @@ fn each_symptom_is_caught_and_investigations_take_turns() {
 }
 
 #[test]
+fn requests_that_keep_waiting_for_a_peer_start_an_investigation() {
+    require!("python3");
+    let sandbox = quick_sandbox("");
+    let app = sandbox.checkout("waits-mix").start("python3 rig.py 600 /price,4,0 -- python3 slow.py threads");
+    let watcher = sandbox.watch(&["--investigate", "--pid", &app.pid().to_string()]);
+    app.assert_blamed(&watcher.nth("stash", "stays_sick", 0), "waiting", &["fetch"]);
+}
+
+#[test]
 fn with_attach_a_deadlock_gets_its_line() {
     require!("gcc");
     let sandbox = quick_sandbox("");
@@ -137,10 +146,10 @@ fn false_alarms_start_no_investigation() {
 
 #[test]
 fn sigterm_during_an_investigation_puts_the_target_back() {
-    require!("node");
+    require!("node", "node-unread");
     let sandbox = quick_sandbox("");
     sandbox.write("spin.js", "console.log('ready'); setInterval(() => { for (let i = 0; i < 1e7; i++); });");
-    let app = crate::workload::Checkout { folder: sandbox.path("") }.start("node spin.js");
+    let app = crate::workload::Checkout { folder: sandbox.path("") }.start("node-unread spin.js");
     let mut watcher =
         sandbox.watch(&["--investigate", "--attach", "--pid", &app.pid().to_string(), "-d", "5m"]);
     wait_for("the inspector to be in use", || app.is_connected().then_some(()));

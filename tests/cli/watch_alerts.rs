@@ -36,7 +36,12 @@ fn once_prints_a_tick_and_delivers_and_stashes_its_alerts_before_it_ends() {
     assert!(tick["cpu"]["usage_percent"].is_number() && tick["memory"]["total_bytes"].is_number());
     assert!(tick["network"].is_object() && tick["hostname"].is_string() && tick["timestamp"].is_string());
     assert_eq!([&alert["alert"]["rule"], &alert["alert"]["severity"]], ["mem_threshold", "warning"]);
-    assert!(receiver.requests().iter().any(|(_, body)| *body == alert["alert"]));
+    assert!(
+        receiver
+            .requests()
+            .iter()
+            .any(|(_, body)| body["detail"] == alert["alert"]["detail"] && body["text"].is_string())
+    );
     assert_eq!(
         [&stash["issue"]["kind"], &stash["issue"]["project"]],
         ["monitor.alert.mem_threshold", "shop"]

@@ -17,6 +17,8 @@ use crate::sandbox::{Sandbox, fixture, text, wait_for};
 
 pub(crate) const BUN: &str = "bun --inspect=127.0.0.1:0/tests";
 pub(crate) const NODE: &str = "node --inspect=127.0.0.1:0";
+/// One whose lines can be had only by opening its inspector.
+pub(crate) const CLOSED_NODE: &str = "node-unread --inspect-port=0";
 
 /// A copy of a fixture that is ready to start.
 pub(crate) struct Checkout {
@@ -45,6 +47,12 @@ impl Sandbox {
                 .success()
         );
         Checkout { folder: parent.join(program) }
+    }
+
+    /// A program of these files alone.
+    pub(crate) fn program_of(&self, folder: &str, files: &[(&str, &str)]) -> Checkout {
+        files.iter().for_each(|(name, content)| drop(self.write(&format!("{folder}/{name}"), content)));
+        Checkout { folder: self.path(folder) }
     }
 
     /// Builds a program the usual way for its language, and starts it.

@@ -68,7 +68,7 @@ fn the_quick_start_works_as_it_is_written() {
     assert!(script.lines().count() < 10);
     let sandbox = Sandbox::new();
     let workload = sandbox.start("indexer-c", "./app words");
-    let port = monitor_test_servers::free_port();
+    let port = monitor_test_support::free_port();
     let log = sandbox.path("log");
     let mut shell = shell(&sandbox, script);
     shell.env("PID", workload.pid().to_string()).env("MONITOR_FEED_PORT", port.to_string());

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use monitor_feed::Feed;
-use monitor_test_servers::Postgres;
+use monitor_test_support::Postgres;
 use serde_json::json;
 
 use crate::sandbox::{Sandbox, files_under};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use monitor_feed::Reply;
-use monitor_test_servers::free_port;
+use monitor_test_support::free_port;
 use serde_json::Value;
 use ureq::http::{Request, Response};
 

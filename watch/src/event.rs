@@ -11,7 +11,6 @@ use serde::Serialize;
 /// Something that happened. All but a warning are lines of `monitor watch`.
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are named as in a snapshot and a report")]
 pub enum Event {
     /// The machine, once in each interval, and how many processes are being watched.
@@ -36,7 +35,7 @@ pub enum Event {
     Warning { message: String },
 }
 
-/// The caller's ear, for any of the watcher's threads.
+/// The caller's callback, for any of the watcher's threads.
 #[derive(Clone)]
 pub(crate) struct Listener(pub(crate) Arc<dyn Fn(Event) + Send + Sync>);
 

@@ -17,20 +17,20 @@
 //! # Ok::<(), monitor_engine::Error>(())
 //! ```
 
+mod actions;
+mod alert_log;
 mod background;
 mod cooldown;
-mod courier;
+mod delivery;
 mod dispatch;
 mod event;
 mod history;
-mod ledger;
 mod notification;
 mod options;
-mod roster;
 mod selection;
-mod staff;
 mod watched;
 mod watcher;
+mod watchlist;
 mod webhook;
 mod worker;
 

@@ -3,9 +3,9 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use monitor_model::{Window, clip, printable};
+use monitor_model::{Window, mask_and_clip, printable};
 
-use crate::courier::Failure;
+use crate::delivery::Failure;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const LONGEST_TEXT: usize = 400;
@@ -20,7 +20,10 @@ pub(crate) struct Notification {
 
 impl Notification {
     pub(crate) fn new(subject: &str, text: &str) -> Self {
-        Self { title: format!("monitor: {subject}"), text: printable(&clip(text, LONGEST_TEXT)).into_owned() }
+        Self {
+            title: format!("monitor: {subject}"),
+            text: printable(&mask_and_clip(text, LONGEST_TEXT)).into_owned(),
+        }
     }
 
     fn command(&self) -> (&'static str, [String; 4]) {

@@ -10,7 +10,6 @@ const MOST_DELIVERIES: usize = 10_000;
 
 /// What to watch, and what to do about it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Options {
     /// Watch only these processes and their descendants.
     pub pids: Vec<u32>,

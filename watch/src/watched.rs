@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use monitor_analysis::alerts::{self, Alert, Ending, Killed, Sickness, Who};
-use monitor_engine::watching::{OomCounters, OomKill, ProcessSummary, Subject, ThreadWatch};
+use monitor_analysis::Fault;
+use monitor_analysis::alerts::{self, Alert, Ending, Killed, Who};
+use monitor_engine::watching::{
+    OomCounters, OomKill, ProcessSummary, Subject, ThreadMeter, TrafficMeter, may_look_into,
+};
 use monitor_engine::{Engine, RunOptions};
-use monitor_model::{HeapHabit, Reading, Symptom};
+use monitor_model::{Measurements, ProcessIdentity, Reading, Symptom, Traffic};
 
 use crate::history::History;
 use crate::selection::Role;
@@ -18,6 +21,7 @@ const LARGE_BYTES: u64 = 32 << 20;
 /// A process can take this long to exit after its kill is counted.
 const DYING_SECONDS: f64 = 3.0;
 const LOOKS_AT_THREADS: f64 = 4.0;
+const LOOKS_AT_SOCKETS: u32 = 3;
 
 /// What every process is judged by in one tick. Times are seconds since the watcher started.
 pub(crate) struct Moment<'a> {
@@ -31,22 +35,26 @@ pub(crate) struct Moment<'a> {
 }
 
 struct Threads {
-    watch: ThreadWatch,
     looked_at: f64,
-    stuck: Option<(f64, Sickness)>,
+    stuck: Option<(f64, Fault)>,
+    sockets: TrafficMeter,
+    /// Since the last look.
+    traffic: Traffic,
 }
 
 pub(crate) struct Watched {
     pub(crate) process: ProcessSummary,
     pub(crate) role: Role,
     pub(crate) history: History,
-    pub(crate) sickness: Option<Sickness>,
+    pub(crate) sickness: Option<Fault>,
     /// The symptom that an alert has gone out for, in this bout.
     pub(crate) announced: Option<Symptom>,
     /// A short investigation could not confirm its growth.
     pub(crate) needs_long_look: bool,
     subject: Option<Box<Subject>>,
     threads: Option<Box<Threads>>,
+    /// Its threads' clocks, once there is a reason to read them.
+    clocks: Option<Box<ThreadMeter>>,
     /// The outer `None` is "not looked for yet".
     oom_counters: Option<Option<OomCounters>>,
     oom_kill: Option<(f64, OomKill)>,
@@ -56,11 +64,15 @@ pub(crate) struct Watched {
 
 impl Watched {
     pub(crate) fn new(process: ProcessSummary, role: Role, now: f64) -> Self {
-        let watch = (role != Role::Bystander).then(|| ThreadWatch::of(&process)).flatten();
+        let may_be_stuck = role != Role::Bystander && may_look_into(&process);
         Self {
             // Spread over the ticks.
             count_at: now + f64::from(process.pid) % COUNT_EVERY,
-            threads: watch.map(|watch| Box::new(Threads { watch, looked_at: f64::MIN, stuck: None })),
+            threads: may_be_stuck.then(|| {
+                let (sockets, traffic) = (TrafficMeter::of(process.pid), Traffic::default());
+                Box::new(Threads { looked_at: f64::MIN, stuck: None, sockets, traffic })
+            }),
+            clocks: None,
             process,
             role,
             history: History::default(),
@@ -106,7 +118,7 @@ impl Watched {
     /// Takes a reading, adds the quick rules' alerts to `alerts`, and decides whether it is sick.
     pub(crate) fn examine(&mut self, moment: &Moment<'_>, alerts: &mut Vec<Alert>) {
         // A process that is exiting gives up its memory first, which is no measurement of it.
-        if self.process.rss_bytes == 0 && self.process.state != 'Z' {
+        if self.process.is_exiting && self.process.state != 'Z' {
             return;
         }
         let reading = self.read(moment.now);
@@ -141,25 +153,52 @@ impl Watched {
         if last.is_some_and(|last| last.descriptors != reading.descriptors) {
             self.lively_until = now + LIVELY_SECONDS;
         }
-        Reading { at_seconds: now, ..reading }
+        reading.at_seconds = now;
+        // On a crowded machine, only its threads' clocks show that a process wants more CPU than it gets.
+        if self.threads.is_some() || last.is_some_and(|last| alerts::is_stirring(last, &reading)) {
+            self.clocks.get_or_insert_with(|| Box::new(ThreadMeter::of(process.pid))).read(&mut reading);
+        } else {
+            self.clocks = None;
+        }
+        reading
     }
 
-    fn lasting_symptom(&mut self, readings: &[Reading], moment: &Moment<'_>) -> Option<Sickness> {
+    fn lasting_symptom(&mut self, readings: &[Reading], moment: &Moment<'_>) -> Option<Fault> {
         let age = self.process.age_seconds;
-        let judge = |heap| alerts::stays_sick(readings, age, moment.sick_for, heap);
-        let sickness = judge(HeapHabit::Exact)?;
-        let may_be_garbage =
-            sickness.symptom == Symptom::Memory && self.subject(moment).identity.heap == HeapHabit::Elastic;
-        if may_be_garbage { judge(HeapHabit::Elastic) } else { Some(sickness) }
+        let judge = |identity: &ProcessIdentity| alerts::stays_sick(readings, age, moment.sick_for, identity);
+        // Who it is costs too much to learn of a process that shows nothing.
+        judge(&ProcessIdentity::default()).and_then(|_| judge(&self.subject(moment).identity))
     }
 
-    fn stuck(&mut self, moment: &Moment<'_>) -> Option<Sickness> {
-        let threads = self.threads.as_mut()?;
+    fn stuck(&mut self, moment: &Moment<'_>) -> Option<Fault> {
+        let mut threads = self.threads.take()?;
+        threads.sockets.read(&mut threads.traffic, moment.now);
         if moment.now - threads.looked_at >= moment.sick_for / LOOKS_AT_THREADS {
             let since = threads.stuck.as_ref().map_or(threads.looked_at, |(since, _)| *since);
-            threads.stuck = alerts::stuck(threads.watch.look()).map(|sickness| (since, sickness));
-            threads.looked_at = moment.now;
+            let mut readings = self.history.readings(0.0);
+            readings.drain(
+                ..readings
+                    .partition_point(|it| it.at_seconds <= threads.looked_at.min(moment.now - 1.0))
+                    .saturating_sub(1),
+            );
+            let mut measured =
+                Measurements { readings, traffic: threads.traffic.clone(), ..Measurements::default() };
+            if threads.traffic.looks >= LOOKS_AT_SOCKETS {
+                threads.traffic = Traffic::default();
+            }
+            self.clocks.iter().for_each(|clocks| clocks.look(&mut measured));
+            let suspected = alerts::held_up(measured.clone(), &ProcessIdentity::default());
+            let fault = suspected.and_then(|_| alerts::held_up(measured, &self.subject(moment).identity));
+            // Too few looks at its sockets say nothing either way.
+            let earlier = threads
+                .stuck
+                .take()
+                .map(|(_, fault)| fault)
+                .filter(|it| it.symptom == Symptom::Waiting && threads.traffic.looks > 0);
+            let fault = fault.or(earlier);
+            (threads.stuck, threads.looked_at) = (fault.map(|fault| (since, fault)), moment.now);
         }
+        let threads = self.threads.insert(threads);
         threads
             .stuck
             .clone()
@@ -184,7 +223,7 @@ impl Watched {
         };
         let is_notable = matches!(self.role, Role::Named | Role::Pinned)
             || matches!(killed, Killed::InItsGroup | Killed::InAGroupAbove)
-            || self.sickness.as_ref().is_some_and(Sickness::is_growth);
+            || self.sickness.as_ref().is_some_and(Fault::is_growth);
         is_notable.then(|| {
             let readings = &self.history.readings(0.0);
             Ending { who: self.who(), readings, killed, sickness: self.sickness.as_ref() }.alert()

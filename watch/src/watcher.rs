@@ -10,12 +10,12 @@ use monitor_engine::watching::{MachineMeter, hostname, list_processes};
 use monitor_engine::{Engine, Error, Settings};
 use monitor_model::{MachineUsage, Symptom, Window};
 
+use crate::actions::Actions;
 use crate::cooldown::Cooldown;
 use crate::event::Listener;
-use crate::roster::Roster;
 use crate::selection::{Id, Role, Selection, id_of};
-use crate::staff::Staff;
 use crate::watched::{Moment, Watched};
+use crate::watchlist::Watchlist;
 use crate::worker::Task;
 use crate::{Event, Options};
 
@@ -23,6 +23,7 @@ use crate::{Event, Options};
 const FIRST_TICK: Duration = Duration::from_secs(1);
 const REREAD_SETTINGS: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+const RESUME_EVERY: Duration = Duration::from_secs(60);
 /// A storm of alerts must not become the incident.
 const ALERTS_EACH_TICK: usize = 20;
 /// Whatever the retention, the rules need this many ticks.
@@ -38,7 +39,7 @@ struct Watcher<'a> {
     options: &'a Options,
     settings: Arc<Settings>,
     listener: Listener,
-    staff: Staff,
+    actions: Actions,
     alerted: Cooldown<(Rule, Option<u32>, Option<String>)>,
     investigated: Cooldown<Service>,
     endings: Cooldown<(Rule, Service)>,
@@ -56,9 +57,9 @@ pub fn watch(
 ) -> Result<(), Error> {
     options.check()?;
     let (settings, listener) = (Arc::new(options.over(engine.settings()?)), Listener(Arc::new(listen)));
-    let roster = Roster::new(Selection::new(engine, &options)?);
+    let watchlist = Watchlist::new(Selection::new(engine, &options)?);
     let mut watcher = Watcher {
-        staff: Staff::start(engine, &options, run, &listener)?,
+        actions: Actions::start(engine, &options, run, &listener)?,
         engine,
         options: &options,
         settings,
@@ -68,21 +69,22 @@ pub fn watch(
         endings: Cooldown::default(),
         under_investigation: None,
     };
-    watcher.run(roster, run);
-    watcher.staff.finish(run);
+    watcher.run(watchlist, run);
+    watcher.actions.finish(run);
     Ok(())
 }
 
 impl Watcher<'_> {
-    fn run(&mut self, mut roster: Roster, run: &Window) {
+    fn run(&mut self, mut watchlist: Watchlist, run: &Window) {
         let (started, mut machine) = (Instant::now(), MachineMeter::new());
         let (mut reread, mut prune, mut mistake) =
             (Window::of(REREAD_SETTINGS), Window::of(Duration::ZERO), None);
-        self.look_at_processes(&mut roster, started);
-        if roster.len() == 0 && !self.options.names.is_empty() {
+        self.look_at_processes(&mut watchlist, started);
+        if watchlist.len() == 0 && !self.options.names.is_empty() {
             self.listener
                 .warn(format!("no process is named {} yet; waiting", self.options.names.join(" or ")));
         }
+        let mut resume = Window::of(Duration::ZERO);
         let mut due = started + self.settings.intervals.tick.min(FIRST_TICK);
         while run.wait(due.saturating_duration_since(Instant::now())) {
             if !reread.is_open() {
@@ -94,11 +96,15 @@ impl Watcher<'_> {
             }
             if !prune.is_open() {
                 prune = Window::of(PRUNE_EVERY);
-                self.staff.prune_alerts(self.settings.retention.alerts);
+                self.actions.prune_alerts(self.settings.retention.alerts);
             }
-            self.look_at_machine(machine.tick(), roster.len());
-            self.look_at_processes(&mut roster, started);
-            if self.options.once || roster.is_over() {
+            if !resume.is_open() {
+                resume = Window::of(RESUME_EVERY);
+                self.actions.resume_posts(&self.settings, self.options.delivery_limit);
+            }
+            self.look_at_machine(machine.tick(), watchlist.len());
+            self.look_at_processes(&mut watchlist, started);
+            if self.options.once || watchlist.is_over() {
                 return;
             }
             // Ticks that were missed are not made up for: readings close together show only rounding.
@@ -121,7 +127,7 @@ impl Watcher<'_> {
         }
     }
 
-    fn look_at_processes(&mut self, roster: &mut Roster, started: Instant) {
+    fn look_at_processes(&mut self, watchlist: &mut Watchlist, started: Instant) {
         let intervals = self.settings.intervals;
         self.alerted.expire(intervals.alert_cooldown);
         self.endings.expire(intervals.alert_cooldown);
@@ -136,21 +142,21 @@ impl Watcher<'_> {
             engine: self.engine,
             labels: &self.options.investigation.run,
         };
-        let findings = roster.tick(list_processes(), &moment, ALERTS_EACH_TICK);
+        let findings = watchlist.tick(list_processes(), &moment, ALERTS_EACH_TICK);
         for (alert, watched) in findings.endings {
             self.record_ending(alert, &watched, &moment);
         }
         let due: Vec<_> =
             findings.alerts.into_iter().filter(|it| self.is_due(it)).take(ALERTS_EACH_TICK).collect();
         for alert in due {
-            let watched = alert.pid.and_then(|pid| roster.by_pid(pid));
+            let watched = alert.pid.and_then(|pid| watchlist.by_pid(pid));
             self.raise(alert, None, watched.map(|watched| (watched, moment.now)));
         }
-        self.collect_investigation(roster);
+        self.collect_investigation(watchlist);
         if self.options.investigate && self.under_investigation.is_none() {
-            self.investigate_one(roster, &moment);
+            self.investigate_one(watchlist, &moment);
         }
-        self.announce_sickness(roster, &moment);
+        self.announce_sickness(watchlist, &moment);
     }
 
     fn is_due(&mut self, alert: &Alert) -> bool {
@@ -161,7 +167,7 @@ impl Watcher<'_> {
     fn raise(&self, alert: Alert, task: Option<Task>, about: Option<(&Watched, f64)>) -> bool {
         let task = task.or(self.options.stash.then_some(Task::Stash));
         let history = about.filter(|_| task.is_some()).map(|(watched, now)| watched.history.readings(now));
-        self.staff.raise(alert, task, history.unwrap_or_default(), &self.settings)
+        self.actions.raise(alert, task, history.unwrap_or_default(), &self.settings)
     }
 
     /// A service that crashes in a loop is recorded once in each alert cooldown.
@@ -174,19 +180,19 @@ impl Watcher<'_> {
     }
 
     /// One alert for each bout of each symptom.
-    fn announce_sickness(&mut self, roster: &mut Roster, moment: &Moment<'_>) {
+    fn announce_sickness(&mut self, watchlist: &mut Watchlist, moment: &Moment<'_>) {
         let is_news =
             |watched: &&mut Watched| watched.announced != watched.sickness.as_ref().map(|it| it.symptom);
-        for watched in roster.sick().filter(is_news).take(ALERTS_EACH_TICK) {
+        for watched in watchlist.sick().filter(is_news).take(ALERTS_EACH_TICK) {
             if let Some(alert) = announce(watched).filter(|alert| self.is_due(alert)) {
                 self.raise(alert, None, Some((watched, moment.now)));
             }
         }
     }
 
-    fn investigate_one(&mut self, roster: &mut Roster, moment: &Moment<'_>) {
+    fn investigate_one(&mut self, watchlist: &mut Watchlist, moment: &Moment<'_>) {
         let mut sick: Vec<_> =
-            roster.sick().filter(|watched| watched.process.protection().is_none()).collect();
+            watchlist.sick().filter(|watched| watched.process.protection().is_none()).collect();
         // What piles up ends in a crash, and a hang is one already. A busy CPU can wait its turn.
         sick.sort_by_key(|it| {
             (it.sickness.as_ref().map(|it| it.symptom == Symptom::Cpu), id_of(&it.process))
@@ -198,7 +204,7 @@ impl Watcher<'_> {
                 continue;
             }
             let is_growth = watched.sickness.as_ref().is_some_and(|sickness| sickness.is_growth());
-            let least = if is_growth && watched.needs_long_look { LONG_LOOK } else { Duration::ZERO };
+            let least = (is_growth && watched.needs_long_look).then_some(LONG_LOOK);
             let duration = self.options.investigation.duration.max(least);
             let task = Task::Investigate { process: watched.process.clone(), duration };
             let Some(alert) = announce(watched) else { continue };
@@ -212,12 +218,12 @@ impl Watcher<'_> {
     }
 
     /// Starts the service's cooldown anew, unless the window was too short to confirm growth: that gets one more.
-    fn collect_investigation(&mut self, roster: &mut Roster) {
-        let Some(saw_nothing) = self.staff.finished_investigation() else { return };
+    fn collect_investigation(&mut self, watchlist: &mut Watchlist) {
+        let Some(saw_nothing) = self.actions.finished_investigation() else { return };
         let Some((id, service, was_growth)) = self.under_investigation.take() else { return };
         self.investigated.cancel(&service);
-        let was_short = saw_nothing && self.options.investigation.duration < LONG_LOOK;
-        match roster.get_mut(&id).filter(|watched| was_short && was_growth && !watched.needs_long_look) {
+        let was_short = saw_nothing && self.options.investigation.duration < Some(LONG_LOOK);
+        match watchlist.get_mut(&id).filter(|watched| was_short && was_growth && !watched.needs_long_look) {
             Some(watched) => watched.needs_long_look = true,
             None => drop(self.investigated.take(service)),
         }

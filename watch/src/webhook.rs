@@ -1,17 +1,17 @@
 //! Posts JSON to the user's URL. Nothing here puts that URL in a message: it is usually the credential.
 
-use std::net::IpAddr;
-use std::sync::Arc;
+use std::cell::RefCell;
 use std::time::Duration;
 
 use monitor_engine::Address;
+use monitor_engine::watching::Claim;
 use ureq::http::Uri;
-use ureq::tls::TlsConfig;
-use ureq::{Agent, Error};
 
-use crate::courier::Failure;
+use monitor_feed::http_agent;
+use ureq::Error;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+use crate::delivery::Failure;
+
 const PATIENCE: Duration = Duration::from_secs(15);
 
 pub(crate) struct Post {
@@ -19,12 +19,20 @@ pub(crate) struct Post {
     pub(crate) body: String,
     /// The same in each attempt, so that a receiver can tell a repeat.
     pub(crate) key: String,
+    /// Its place on the disk, which it keeps until it has arrived.
+    pub(crate) claim: RefCell<Option<Claim>>,
 }
 
 pub(crate) fn deliver(post: &Post) -> Result<(), Failure> {
+    if post.claim.borrow().as_ref().is_some_and(|claim| !claim.is_wanted()) {
+        return Ok(());
+    }
     let uri: Uri = (post.address.expose().parse())
         .map_err(|_| Failure { why: "its URL is not valid".into(), retry_after: None })?;
-    let request = agent(&uri).post(uri).content_type("application/json").header("idempotency-key", &post.key);
+    let request = http_agent(&uri, PATIENCE)
+        .post(uri)
+        .content_type("application/json")
+        .header("idempotency-key", &post.key);
     let response = request
         .send(&post.body)
         .map_err(|error| Failure { why: cause(&error), retry_after: Some(Duration::ZERO) })?;
@@ -32,27 +40,14 @@ pub(crate) fn deliver(post: &Post) -> Result<(), Failure> {
     let (status, pause) = (response.status().as_u16(), Duration::from_secs(asked.unwrap_or(0)));
     let why = format!("the receiver answered {status}");
     match status {
-        200..300 => Ok(()),
+        200..300 => {
+            post.claim.take().into_iter().for_each(Claim::delivered);
+            Ok(())
+        }
         300..400 => Err(Failure { why: format!("{why}, and no redirect is followed"), retry_after: None }),
         408 | 425 | 429 | 500.. => Err(Failure { why, retry_after: Some(pause) }),
         _ => Err(Failure { why, retry_after: None }),
     }
-}
-
-fn agent(uri: &Uri) -> Agent {
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
-        .user_agent(concat!("monitor/", env!("CARGO_PKG_VERSION")))
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .timeout_connect(Some(CONNECT_TIMEOUT))
-        .timeout_global(Some(PATIENCE));
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local =
-        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-    if is_local { config.proxy(None) } else { config }.build().new_agent()
 }
 
 /// Some of the client's own messages quote the URL.

@@ -5,18 +5,20 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use monitor_analysis::alerts::{Alert, Rule};
-use monitor_engine::watching::{Departed, Kept, ProcessSummary, Subject};
+use monitor_analysis::alerts::Alert;
+use monitor_engine::watching::{Claim, Departed, Kept, ProcessSummary, Subject};
 use monitor_engine::{Engine, Error, InvestigateOptions, Settings};
-use monitor_model::{Reading, Symptom, Window, bytes_text};
+use monitor_model::{Reading, Window, bytes_text};
+
+use serde_json::json;
 
 use crate::Event;
+use crate::alert_log::LoggedAlert;
 use crate::dispatch::Dispatch;
 use crate::event::Listener;
-use crate::ledger::Ticket;
 
 pub(crate) enum Task {
-    Investigate { process: ProcessSummary, duration: Duration },
+    Investigate { process: ProcessSummary, duration: Option<Duration> },
     RecordEnding(Box<Subject>),
     Stash,
 }
@@ -34,7 +36,7 @@ impl Task {
 pub(crate) struct Job {
     pub(crate) task: Task,
     pub(crate) alert: Alert,
-    pub(crate) ticket: Ticket,
+    pub(crate) logged: LoggedAlert,
     /// The readings of the alert's process, with times counted from `queued`.
     pub(crate) history: Vec<Reading>,
     pub(crate) queued: Instant,
@@ -58,16 +60,19 @@ impl Worker {
         if !self.run.is_open() && !matches!(job.task, Task::RecordEnding(_)) {
             return;
         }
-        let outcome = self.perform(&job);
+        let mut options = self.options.clone();
+        let expected =
+            self.dispatch.expect(options.run.fix_capture_id(), &job.alert, job.settings.webhook.as_ref());
+        let outcome = self.perform(&job, options);
         if is_investigation {
             let _ = self.finished.send(outcome.as_ref().is_ok_and(|kept| !kept.finding.symptom.is_fault()));
         }
-        let (Job { alert, ticket, settings, .. }, action) = (&job, job.task.action());
+        let (Job { alert, logged, settings, .. }, action) = (&job, job.task.action());
         match outcome {
             Ok(kept) => {
-                kept.issue.iter().for_each(|issue| ticket.link(&issue.id));
-                ticket.note(action, kept.issue.is_some());
-                self.dispatch.issue(alert, &kept, settings.webhook.as_ref(), ticket);
+                kept.issue.iter().for_each(|issue| logged.link(&issue.id));
+                logged.note(action, kept.issue.is_some());
+                self.dispatch.issue(json!(alert), &kept, settings.webhook.as_ref(), Some(logged));
                 self.listener.tell(Event::Stash {
                     timestamp: Timestamp::now(),
                     alert: job.alert,
@@ -75,13 +80,14 @@ impl Worker {
                 });
             }
             Err(error) => {
-                ticket.note(action, false);
+                logged.note(action, false);
                 self.listener.warn(format!("cannot {action} after the alert {:?}: {error}", alert.detail));
             }
         }
+        expected.into_iter().for_each(Claim::delivered);
     }
 
-    fn perform(&self, job: &Job) -> Result<Kept, Error> {
+    fn perform(&self, job: &Job, mut options: InvestigateOptions) -> Result<Kept, Error> {
         let (engine, cap) = (&self.engine, job.settings.retention.disk_cap);
         let no_room = match engine.make_room(cap) {
             Ok(true) => None,
@@ -93,7 +99,6 @@ impl Worker {
                 Some(format!("no bundle was written: retention.disk_cap cannot be kept to: {error}"))
             }
         };
-        let mut options = self.options.clone();
         options.run.ttl = Some(options.run.ttl.map_or_else(|| monitor_engine::usual_ttl(&job.settings), Ok)?);
         (options.run.no_save, options.run.alert) = (no_room.is_some(), serde_json::to_value(&job.alert).ok());
         let waited = job.queued.elapsed().as_secs_f64();
@@ -102,7 +107,6 @@ impl Worker {
         let mut kept = match &job.task {
             Task::Investigate { process, duration } => {
                 (options.history, options.duration) = (history, *duration);
-                options.expects_leak = job.alert.rule == Rule::StaysSick(Symptom::Memory);
                 engine.investigate_watched(process, &options, &self.run)?.into()
             }
             Task::RecordEnding(subject) => engine.record_ending(

@@ -15,7 +15,7 @@ fn save(stage: &Stage, environment: &Environment, ttl: &str, window: &Window) ->
         dir: &stage.path("bundle"),
         name: "monitor-investigate-966c9b9d303a",
         tags: &TAGS.map(String::from),
-        ttl: Some(ttl),
+        ttl,
         tree_hash: &"966c9b9d303aecd3".repeat(4),
     };
     save_in(environment, &request, window)
@@ -37,6 +37,14 @@ fn a_bundle_is_saved_with_its_tags_whole_and_a_reference() {
         json!(["monitor-incident", "service:a,b", "env:\"prod\"", "--ttl", "run:a\\nb"])
     );
     assert!(stored["expires_at"].is_string());
+}
+
+#[test]
+fn a_bundle_that_never_expires_does_not_get_the_vault_s_default() {
+    let stage = Stage::new();
+    let saved = save(&stage, &stage.environment(""), "", &patient()).unwrap();
+    let stored = fs::read(stage.path("vault").join(saved.stash_id).join("stash.json")).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&stored).unwrap().get("expires_at"), None);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use monitor_adapters::Environment;
 use monitor_adapters::recorder::{RecordError, Recording, availability_in, record_in};
 use monitor_model::{Code, Cut, Window};
-use monitor_test_servers::installed;
+use monitor_test_support::installed;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 

@@ -32,6 +32,19 @@ fn similar_code_comes_first_and_each_chunk_once() {
 }
 
 #[test]
+fn a_codebase_inside_a_larger_project_gets_its_own_hits() {
+    let stage = Stage::new();
+    stage.write(".vecgrep/index", "");
+    stage.write("other/cart.js", "function sum(items) { return items.reduce(total, item.price) }");
+    let Found { hits, limitation } = search(&stage, "", TOTAL).unwrap();
+    assert_eq!(
+        (hits[0].source.as_str(), hits[0].file.as_str(), limitation),
+        ("similar:src/cart.js", "src/cart.js", None)
+    );
+    assert!(hits.iter().all(|hit| hit.symbol != "sum"), "{hits:?}");
+}
+
+#[test]
 fn hits_and_snippets_are_capped() {
     let stage = Stage::new();
     for n in 0..10 {
@@ -49,7 +62,7 @@ fn an_index_that_is_not_ready_serves_nothing() {
         ("stale", Code::IndexStale, "older than the code: 2 files changed"),
         ("stale-search", Code::IndexStale, "`vecgrep index`"),
         ("unknown", Code::IndexStale, "cannot prove"),
-        ("other-model", Code::IndexStale, "another embedding model"),
+        ("other-model", Code::IndexStale, "`vecgrep index --full`"),
         ("uninitialised", Code::IndexMissing, "`vecgrep init`"),
         ("empty", Code::IndexMissing, "`vecgrep index`"),
         ("old", Code::CompanionFailed, "upgrade vecgrep"),
@@ -70,7 +83,7 @@ fn a_misbehaving_vecgrep_is_a_limitation() {
 fn a_dead_embedder_or_an_unindexed_line_leaves_the_other_hits() {
     for (mode, query, code, words) in [
         ("embedder-down", TOTAL, Code::CompanionFailed, "keyword only"),
-        ("", Query { line: Some(1), ..TOTAL }, Code::IndexMissing, "does not cover src/cart.js:1"),
+        ("", Query { line: Some(1), ..TOTAL }, Code::IndexMissing, "app/src/cart.js:1"),
     ] {
         let found = search(&Stage::new(), mode, query).unwrap();
         assert!(found.hits.iter().any(|hit| hit.source == "search"));

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use monitor_adapters::{EntryPoint, Runtime};
-use monitor_model::{Aspect, Code, Cut, Limitation, Window};
+use monitor_model::{Code, Cut, Limitation, Signal, Window};
 
-use crate::stage::{AS_NOBODY, CONTAINED, Running, Stage, eventually, stuck_tasks};
+use crate::stage::{AS_NOBODY, CONTAINED, Running, Stage, eventually, latest, served_by};
 
 const ATTACH: &str = "jvm-attach";
 const COMPILE: &str = "javac -J-XX:TieredStopAtLevel=1 -g -d . Shop.java";
@@ -37,9 +37,9 @@ impl Jvm {
 
     #[track_caller]
     fn refusal(&self) -> Limitation {
-        let mut seen = self.0.observe(Aspect::Stacks, true);
-        assert!(seen.profile.is_none() && !self.was_signalled() && self.0.process.is_alive());
-        seen.limitations.remove(0)
+        let mut seen = self.0.observe(Signal::Threads, true);
+        assert!(latest(&seen).is_none() && !self.was_signalled() && self.0.process.is_alive());
+        seen.refusals.remove(0)
     }
 }
 
@@ -56,9 +56,10 @@ fn start(fault: &str) -> Option<(Jvm, Stage)> {
 #[test]
 fn the_busy_line_is_named_and_a_thread_in_accept_is_idle() {
     let Some((jvm, _stage)) = start("tokenize") else { return };
-    let profile = jvm.0.assert_busy_at("tokenize", ATTACH);
+    let profile = jvm.0.assert_busy_at("tokenize", "memory");
     assert!(profile.frames().iter().any(|frame| frame.file.as_deref() == Some("shop/Shop.java")));
     assert!(!profile.frames().iter().any(|frame| &*frame.function == "sun.nio.ch.Net.accept"));
+    assert!(!jvm.was_signalled() && latest(&jvm.0.observe(Signal::Threads, true)).is_some());
     assert!(jvm.0.touched.list().iter().any(|what| what.contains("cannot be closed")));
     assert!(!jvm.trigger().exists());
 }
@@ -66,9 +67,10 @@ fn the_busy_line_is_named_and_a_thread_in_accept_is_idle() {
 #[test]
 fn nothing_is_done_to_it_without_attach() {
     let Some((jvm, _stage)) = start("idle") else { return };
-    for aspect in [Aspect::Cpu, Aspect::Stacks, Aspect::Heap] {
-        assert_eq!(jvm.0.observe(aspect, false).limitations[0].code, Code::AttachRequired);
+    for signal in [Signal::Threads, Signal::LiveHeap] {
+        assert_eq!(jvm.0.observe(signal, false).refusals[0].code, Code::AttachRequired);
     }
+    assert!(jvm.0.observe(Signal::Generations, false).chunks[0].tenured_bytes.is_some());
     assert!(!jvm.was_signalled() && !jvm.socket().exists());
 }
 
@@ -79,24 +81,19 @@ fn deadlocks_name_their_holders_and_contention_is_no_hang() {
     for fault in ["monitors", "locks"] {
         start(fault).0.assert_deadlocked_at(fault, true);
     }
-    let (profile, stuck) = start("abandoned").0.stuck(1, true);
-    let main = profile.tasks.iter().find(|task| task.name.as_deref() == Some("main")).unwrap();
-    assert_eq!(stuck[0].held_by, Some(main.id));
-
-    let profile = start("contend").0.observe(Aspect::Stacks, true).profile.unwrap();
-    assert!(profile.tasks.iter().any(|task| task.state == "CONTENDING"));
-    assert_eq!(stuck_tasks(&profile), []);
+    let stuck = start("abandoned").0.stuck(1, true);
+    assert!(stuck[0].split_once("held by").unwrap().1.contains("(main)"), "{stuck:?}");
+    assert_eq!(start("contend").0.stuck_now(true), [""; 0]);
 }
 
 #[test]
 fn the_live_heap_grows_with_a_leak_and_not_with_garbage() {
     let Some(stage) = Stage::building(COMPILE) else { return };
     for (fault, leaks) in [("leak", true), ("garbage", false)] {
-        let seen = Jvm::start(&stage, &format!("java {SHOP} {fault}")).0.observe(Aspect::Heap, true);
-        let [first, _, .., last] = seen.series[..] else { panic!("{seen:?}") };
+        let seen = Jvm::start(&stage, &format!("java {SHOP} {fault}")).0.observe(Signal::LiveHeap, true);
+        let [first, _, .., last] = seen.counts()[..] else { panic!("{seen:?}") };
         assert_eq!(last.value - first.value > 200_000.0, leaks, "{seen:?}");
-        assert_eq!(seen.notes.concat().contains("shop.Shop$Session"), leaks, "{seen:?}");
-        assert!(seen.profile.is_none() && seen.limitations[0].message.contains("not the line"));
+        assert_eq!(seen.notes().concat().contains("shop.Shop$Session"), leaks, "{seen:?}");
     }
 }
 
@@ -106,10 +103,10 @@ fn captures_at_once_all_serve_and_hold_no_setting() {
     let jvm = Jvm::start(&stage, &format!("env TOKEN=hush-hush java -Dtoken=hush-hush {SHOP} tokenize"));
     let (app, window) = (&jvm.0, &Window::of(Duration::from_secs(1)));
     std::thread::scope(|scope| {
-        for aspect in [Aspect::Cpu, Aspect::Stacks, Aspect::Heap] {
+        for signal in [Signal::Threads, Signal::LiveHeap] {
             scope.spawn(move || {
-                let seen = app.observe_in(aspect, window, true).observation;
-                assert_eq!(seen.provider.as_deref(), Some(ATTACH), "{:?}", seen.limitations);
+                let seen = app.observe_in(signal, window, true);
+                assert_eq!(served_by(&seen), ATTACH);
                 assert!(!format!("{seen:?}").contains("hush-hush"));
             });
         }
@@ -121,15 +118,16 @@ fn a_cut_ends_an_endless_capture_with_what_it_has() {
     let Some((jvm, _stage)) = start("tokenize") else { return };
     let (app, window) = (&jvm.0, Window::endless());
     let seen = std::thread::scope(|scope| {
-        let capture = scope.spawn(|| app.observe_in(Aspect::Cpu, &window, true));
+        let capture = scope.spawn(|| app.observe_in(Signal::Threads, &window, true));
         eventually("it is being dumped", || app.touched.list().into_iter().find(|it| it.contains("dumps")));
         let cpu = || app.process.refresh().unwrap().cpu_seconds;
         let before = cpu();
         eventually("it has worked", || (cpu() > before + 0.5).then_some(()));
         window.cut(Cut::Interrupted);
-        capture.join().unwrap().observation
+        capture.join().unwrap()
     });
-    assert!(seen.provider.as_deref() == Some(ATTACH) && seen.profile.is_some(), "{seen:?}");
+    let has_threads = seen.chunks.iter().any(|chunk| chunk.timeline.is_some());
+    assert!(served_by(&seen) == ATTACH && has_threads, "{seen:?}");
 }
 
 #[test]
@@ -195,7 +193,7 @@ fn another_users_jvm_is_reached_inside_its_container() {
     assert_eq!((app.process.inner_pid(), app.process.uid()), (1, Some(65534)));
     app.assert_deadlocked_at("monitors", true);
     assert!(!app.process.proc_path("root/tmp/.attach_pid1").exists());
-    start("tokenize").assert_busy_at("tokenize", ATTACH);
+    start("tokenize").assert_busy_at("tokenize", "memory");
 }
 
 #[test]
@@ -206,8 +204,8 @@ fn a_runtime_image_with_no_tools_is_enough() {
     };
     assert!(!stage.path("jre/bin/jcmd").exists());
     let jvm = Jvm::start(&stage, &format!("jre/bin/java {SHOP} tokenize"));
-    jvm.0.assert_busy_at("tokenize", ATTACH);
-    assert!(jvm.0.observe(Aspect::Heap, true).series.len() >= 3);
+    jvm.0.assert_busy_at("tokenize", "memory");
+    assert!(jvm.0.observe(Signal::LiveHeap, true).counts().len() >= 3);
 }
 
 #[test]

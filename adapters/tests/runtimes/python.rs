@@ -2,10 +2,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use monitor_adapters::{EntryPoint, Runtime};
-use monitor_host::Signal;
-use monitor_model::{Aspect, Code, Cut, ProfileKind, Task, Unit, Window};
+use monitor_model::{Code, Cut, ProfileKind, Signal, Unit, Window};
 
-use crate::stage::{AS_NOBODY, CONTAINED, Running, Stage, eventually, is_at, skip, stuck_tasks};
+use crate::stage::{AS_NOBODY, CONTAINED, Running, Stage, eventually, is_at, latest, marked_line, skip};
 
 const PY_SPY: &str = "py-spy";
 
@@ -64,8 +63,7 @@ fn a_coroutine_is_named() {
 fn threads_that_end_within_the_window_keep_their_time() {
     let Some((app, _stage)) = start("short_threads") else { return };
     let before = app.process.refresh().unwrap().cpu_seconds;
-    let profile =
-        app.observe_in(Aspect::Cpu, &Window::of(Duration::from_secs(2)), false).observation.profile.unwrap();
+    let profile = latest(&app.observe_in(Signal::OnCpu, &Window::of(Duration::from_secs(2)), false)).unwrap();
     let used = app.process.refresh().unwrap().cpu_seconds - before;
     let there = profile.stacks().filter(|(stack, _)| is_at(&profile, *stack, "request"));
     assert!(there.map(|it| it.1).sum::<f64>() / 1e9 > 0.25 * used);
@@ -82,11 +80,9 @@ fn another_users_interpreter_is_read() {
 #[test]
 fn a_deadlock_gives_each_line_and_lock() {
     on_every_python("", "deadlock", |app| {
-        let (profile, stuck) = app.stuck(2, false);
-        for task in stuck {
-            assert!(is_at(&profile, task.stack, "lock_both"));
-            assert_eq!(task.name.as_deref(), Some("lock_both"));
-            assert_eq!(task.waits_for.as_deref(), Some("the lock `second`"));
+        for thread in app.stuck(2, false) {
+            let place = format!("worker.py:{}) waits for the lock `second`", marked_line("lock_both"));
+            assert!(thread.contains("(lock_both) at") && thread.ends_with(&place), "{thread}");
         }
     });
 }
@@ -100,7 +96,7 @@ fn an_rlock_names_its_holder_by_the_id_outside_the_container() {
 fn a_future_and_a_full_queue_are_stuck() {
     on_every_python("", "starved", |app| {
         let waits: BTreeSet<String> =
-            app.stuck(2, false).1.into_iter().flat_map(|task| task.waits_for).collect();
+            app.stuck(2, false).iter().flat_map(|it| Some(it.split_once(" waits for ")?.1.into())).collect();
         assert_eq!(waits, ["room in a full queue".into(), "the result of a Future".into()].into());
     });
 }
@@ -109,17 +105,12 @@ fn a_future_and_a_full_queue_are_stuck() {
 fn waiting_for_a_busy_worker_is_not_being_stuck() {
     let Some((app, _stage)) = start("awaits_work") else { return };
     app.assert_busy_at("total", PY_SPY);
-    assert_eq!(stuck_tasks(&app.observe(Aspect::Stacks, false).profile.unwrap()), []);
+    assert_eq!(app.stuck_now(false), [""; 0]);
 }
 
 #[test]
-fn every_idle_form_is_parked() {
-    on_every_python("", "parked", |app| {
-        eventually("all seven threads are parked", || {
-            let tasks = app.observe(Aspect::Stacks, false).profile.unwrap().tasks;
-            (tasks.iter().filter(|task| task.state == Task::PARKED).count() == 7).then_some(())
-        });
-    });
+fn no_idle_form_is_stuck() {
+    on_every_python("", "parked", |app| assert_eq!(app.stuck_now(false), [""; 0]));
 }
 
 #[test]
@@ -128,28 +119,21 @@ fn a_cut_or_an_exit_ends_an_endless_capture_with_what_it_has() {
         let Some((app, _stage)) = start("spin") else { return };
         let window = Window::endless();
         let seen = std::thread::scope(|scope| {
-            let capture = scope.spawn(|| app.observe_in(Aspect::Cpu, &window, false));
+            let capture = scope.spawn(|| app.observe_in(Signal::OnCpu, &window, false));
             eventually("it is being read", || app.touched.list().pop());
             let cpu = || app.process.refresh().unwrap().cpu_seconds;
             let before = cpu();
             eventually("it has worked", || (cpu() > before + 0.3).then_some(()));
             if exits {
-                app.process.signal(Signal::KILL).unwrap()
+                app.process.signal(monitor_host::Signal::KILL).unwrap()
             } else {
                 window.cut(Cut::Interrupted)
             }
             capture.join().unwrap()
         });
-        let profile = seen.observation.profile.unwrap();
+        let profile = latest(&seen).unwrap();
         assert!(profile.stacks().any(|(stack, _)| is_at(&profile, stack, "total")));
     }
-}
-
-#[test]
-fn a_heap_capture_states_its_limit() {
-    let Some((app, _stage)) = start("parked") else { return };
-    let seen = app.observe(Aspect::Heap, true);
-    assert!(seen.profile.is_none() && seen.limitations[0].recovery.contains("tracemalloc"));
 }
 
 #[test]
@@ -168,7 +152,7 @@ fn the_entry_point_is_a_script_or_a_module_and_never_a_command() {
 #[test]
 fn an_interpreter_that_is_too_new_is_named_as_the_cause() {
     let Some(stage) = Stage::building("gcc -rdynamic -o python3 future_python.c") else { return };
-    let limitation = stage.start("./python3").observe(Aspect::Stacks, false).limitations.remove(0);
+    let limitation = stage.start("./python3").observe(Signal::Threads, false).refusals.remove(0);
     assert_eq!(limitation.code, Code::Unsupported);
     assert!(limitation.message.contains("Python 3.99 is too new"), "{limitation}");
 }
@@ -191,7 +175,7 @@ fn an_embedded_interpreter_is_read_until_its_library_is_replaced() {
     let app = stage.start(&format!("{embedder} 'import sys; sys.argv = [0, \"spin\"]; import worker'"));
     app.assert_busy_at("total", PY_SPY);
     stage.output("rm libpython*").unwrap();
-    let limitation = app.observe(Aspect::Stacks, false).limitations.remove(0);
+    let limitation = app.observe(Signal::Threads, false).refusals.remove(0);
     assert!(limitation.message.contains("was replaced or deleted"), "{limitation}");
 }
 
@@ -199,7 +183,7 @@ fn an_embedded_interpreter_is_read_until_its_library_is_replaced() {
 fn a_program_that_is_busy_outside_its_interpreter_goes_to_the_next_profiler() {
     let Some((stage, embedder)) = embedding() else { return };
     let app = stage.start(&embedder);
-    let seen = app.observe_in(Aspect::Cpu, &Window::of(Duration::from_secs(4)), true).observation;
-    assert_eq!(seen.limitations[0].message, "its busy threads run no Python code");
-    assert!(seen.profile.unwrap().frames().iter().any(|frame| &*frame.function == "main"));
+    let seen = app.observe_in(Signal::OnCpu, &Window::of(Duration::from_secs(4)), true);
+    assert_eq!(seen.refusals[0].message, "its busy threads run no Python code");
+    assert!(latest(&seen).unwrap().frames().iter().any(|frame| &*frame.function == "main"));
 }

@@ -8,11 +8,13 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use monitor_adapters::{Observed, Request, Runtime, Touched};
-use monitor_host::{Process, descendants, list_processes};
-use monitor_model::{Aspect, Frame, NodeId, Observation, Profile, Task, Window};
-pub(crate) use monitor_test_servers::skip;
-use rustix::process::{Pid, Signal, kill_process_group};
+use monitor_adapters::{Permit, Request, Runtime, Touched};
+use monitor_host::{Meter, Process, descendants, list_processes};
+use monitor_model::{
+    Frame, NodeId, ProcessIdentity, Profile, Signal, Source, Stream, Symptom, Track, Window,
+};
+pub(crate) use monitor_test_support::skip;
+use rustix::process::{Pid, kill_process_group};
 use tempfile::TempDir;
 
 const SOURCES: [(&str, &str); 4] = [
@@ -95,7 +97,7 @@ struct Group(Child);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+        let _ = kill_process_group(Pid::from_child(&self.0), rustix::process::Signal::KILL);
         let _ = self.0.wait();
     }
 }
@@ -107,23 +109,64 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub(crate) fn observe_in(&self, aspect: Aspect, window: &Window, attach: bool) -> Observed {
-        let request =
-            Request { process: &self.process, window, attach, address: None, touched: &self.touched };
-        Runtime::of(&self.process).observe(aspect, &request)
+    /// Takes a chunk for each of `slices`, and calls `between` after each.
+    fn record(
+        &self,
+        signal: Signal,
+        slices: impl IntoIterator<Item = Window>,
+        attach: bool,
+        mut between: impl FnMut() -> f64,
+    ) -> Stream {
+        let (run, permit) = (Window::endless(), Permit::new(attach, None));
+        let request = Request {
+            process: &self.process,
+            run: &run,
+            permit: &permit,
+            address: None,
+            touched: &self.touched,
+        };
+        let (mut probes, mut stream) =
+            (Runtime::of(&self.process).probes(signal, &request), Stream::of(signal));
+        for slice in slices {
+            let Some(chunk) = probes.take(&slice) else { break };
+            stream.source = probes
+                .source()
+                .map(|(provider, _)| Source { provider: provider.into(), ..Source::default() });
+            stream.add(monitor_model::Chunk { at_seconds: between(), ..chunk });
+        }
+        probes.close();
+        Stream { refusals: probes.refusals, ..stream }
     }
 
-    pub(crate) fn observe(&self, aspect: Aspect, attach: bool) -> Observation {
-        self.observe_in(aspect, &Window::of(Duration::from_secs(1)), attach).observation
+    pub(crate) fn observe_in(&self, signal: Signal, window: &Window, attach: bool) -> Stream {
+        self.record(signal, [window.clone()], attach, || 0.0)
+    }
+
+    /// A second of it in four chunks, with what the kernel shows meanwhile.
+    fn track(&self, signal: Signal, attach: bool) -> Track {
+        let (clock, (mut meter, mut measurements)) = (Window::endless(), Meter::start(&self.process, 0.0));
+        let stream =
+            self.record(signal, (0..4).map(|_| Window::of(Duration::from_millis(250))), attach, || {
+                meter.read(&mut measurements, clock.elapsed().as_secs_f64());
+                clock.elapsed().as_secs_f64()
+            });
+        meter.look_at_threads(&mut measurements);
+        let identity =
+            ProcessIdentity { runtime: Runtime::of(&self.process).name.into(), ..ProcessIdentity::default() };
+        Track { identity, measurements, streams: vec![stream], ..Track::default() }
+    }
+
+    pub(crate) fn observe(&self, signal: Signal, attach: bool) -> Stream {
+        self.track(signal, attach).streams.remove(0)
     }
 
     /// Asserts that `provider` charges most of the CPU time to the line marked `at NAME`.
     #[track_caller]
     pub(crate) fn assert_busy_at(&self, name: &str, provider: &str) -> Profile {
         let seen = eventually("there are enough samples", || {
-            let seen = self.observe(Aspect::Cpu, provider == "jvm-attach");
-            assert_eq!(seen.provider.as_deref(), Some(provider), "{:?}", seen.limitations);
-            seen.profile.filter(|profile| profile.samples() >= 10)
+            let seen = self.observe(Signal::OnCpu, false);
+            assert_eq!(served_by(&seen), provider);
+            latest(&seen).filter(|profile| profile.samples() >= 10)
         });
         // A young JVM also compiles and collects, which has no stack.
         let stacks = || seen.stacks().filter(|(stack, _)| frames(&seen, *stack).any(|it| it.file.is_some()));
@@ -133,35 +176,45 @@ impl Running {
         seen
     }
 
-    /// Its stacks, once `count` threads are stuck.
-    pub(crate) fn stuck(&self, count: usize, attach: bool) -> (Profile, Vec<Task>) {
+    /// What the rules say of each of its stuck threads.
+    pub(crate) fn stuck_now(&self, attach: bool) -> Vec<String> {
+        let track = self.track(Signal::Threads, attach);
+        assert!(latest(&track.streams[0]).is_some(), "{:?}", track.streams[0].refusals);
+        let faults = monitor_analysis::examine(&track).faults.into_iter();
+        faults.filter(|fault| fault.symptom == Symptom::Blocked).flat_map(|fault| fault.evidence).collect()
+    }
+
+    /// The same, once `count` threads are stuck.
+    pub(crate) fn stuck(&self, count: usize, attach: bool) -> Vec<String> {
         eventually("its threads are stuck", || {
-            let seen = self.observe(Aspect::Stacks, attach);
-            let profile = seen.profile.unwrap_or_else(|| panic!("{:?}", seen.limitations));
-            let stuck = stuck_tasks(&profile);
-            let threads = self.process.thread_ids().unwrap();
-            assert!(stuck.iter().all(|task| threads.contains(&(task.id as u32))), "{stuck:?}");
-            (stuck.len() == count).then_some((profile, stuck))
+            Some(self.stuck_now(attach)).filter(|stuck| stuck.len() == count)
         })
     }
 
     /// Asserts that two threads wait for each other at the line marked `at NAME`.
     #[track_caller]
     pub(crate) fn assert_deadlocked_at(&self, name: &str, attach: bool) {
-        let (profile, stuck) = self.stuck(2, attach);
-        assert!(stuck.iter().all(|task| is_at(&profile, task.stack, name)));
-        assert_eq!(
-            (stuck[0].held_by, stuck[1].held_by),
-            (Some(stuck[1].id), Some(stuck[0].id)),
-            "{:?}",
-            self.process.executable()
-        );
+        let (stuck, threads) = (self.stuck(2, attach), self.process.thread_ids().unwrap());
+        for (one, other) in [(&stuck[0], &stuck[1]), (&stuck[1], &stuck[0])] {
+            let id: u32 = other.split(' ').nth(1).unwrap().parse().unwrap();
+            assert!(one.contains(&format!(":{}) waits for", marked_line(name))), "{one}");
+            assert!(one.contains(&format!("held by thread {id} ")) && threads.contains(&id), "{stuck:?}");
+        }
     }
 }
 
-pub(crate) fn stuck_tasks(profile: &Profile) -> Vec<Task> {
-    let is_stuck = |task: &&Task| task.state == Task::BLOCKED || task.held_by.is_some();
-    profile.tasks.iter().filter(is_stuck).cloned().collect()
+pub(crate) fn latest(stream: &Stream) -> Option<Profile> {
+    stream.profiles().next_back().cloned()
+}
+
+#[track_caller]
+pub(crate) fn served_by(stream: &Stream) -> &str {
+    &stream.source.as_ref().unwrap_or_else(|| panic!("{:?}", stream.refusals)).provider
+}
+
+pub(crate) fn marked_line(name: &str) -> u32 {
+    let marked = |text: &str| text.lines().position(|line| line.ends_with(&format!(" at {name}")));
+    SOURCES.iter().find_map(|(_, text)| marked(text)).unwrap() as u32 + 1
 }
 
 fn frames(profile: &Profile, stack: NodeId) -> impl Iterator<Item = &Frame> {
@@ -170,7 +223,6 @@ fn frames(profile: &Profile, stack: NodeId) -> impl Iterator<Item = &Frame> {
 
 /// Whether a stack passes through the function `name`, at its marked line.
 pub(crate) fn is_at(profile: &Profile, stack: NodeId, name: &str) -> bool {
-    let marked = |text: &str| text.lines().position(|line| line.ends_with(&format!(" at {name}")));
-    let line = SOURCES.iter().find_map(|(_, text)| marked(text)).unwrap() as u32 + 1;
+    let line = marked_line(name);
     frames(profile, stack).any(|frame| frame.function.ends_with(name) && frame.line == Some(line))
 }

@@ -3,7 +3,8 @@
 use monitor_model::{Confidence, Reading, bytes_text, seconds_text};
 
 use super::process::cpu_percent;
-use super::{Alert, Remarks, Rule, Sickness, Who};
+use super::{Alert, Remarks, Rule, Who};
+use crate::Fault;
 
 /// What a process's control group showed as it vanished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +29,7 @@ pub struct Ending<'a> {
     /// Whether the OOM killer was at work.
     pub killed: Killed,
     /// The symptom that it had at the end.
-    pub sickness: Option<&'a Sickness>,
+    pub sickness: Option<&'a Fault>,
 }
 
 impl Ending<'_> {

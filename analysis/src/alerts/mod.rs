@@ -13,12 +13,11 @@ use serde::Serialize;
 pub use ending::{Ending, Killed};
 pub use machine::{Limits, of_machine};
 pub use process::{cpu_spike, rss_growth, zombie};
-pub use sickness::{Sickness, is_stirring, stays_sick, stuck};
+pub use sickness::{held_up, is_stirring, stays_sick};
 
 /// What an alert is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(into = "&str")]
-#[non_exhaustive]
 pub enum Rule {
     /// The machine's CPUs are past their threshold.
     CpuThreshold,
@@ -87,7 +86,6 @@ impl From<Rule> for &str {
 
 /// A rule that fired.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Alert {
     /// The rule.
     pub rule: Rule,
@@ -154,17 +152,11 @@ impl Alert {
     /// The alert as the finding of an occurrence. It blames no line.
     pub fn finding(&self) -> Finding {
         let remarks = self.diagnosis.as_ref();
+        let confidence = remarks.map_or(Confidence::High, |remarks| remarks.confidence);
         Finding {
-            symptom: self.rule.symptom(),
-            summary: self.detail.clone(),
-            confidence: remarks.map_or(Confidence::High, |remarks| remarks.confidence),
-            culprit: None,
-            suspects: Vec::new(),
             evidence: remarks.map(|remarks| remarks.evidence.clone()).unwrap_or_default(),
             next_actions: remarks.map(|remarks| remarks.next_actions.clone()).unwrap_or_default(),
-            callee: None,
-            call_path: Vec::new(),
-            advice: None,
+            ..Finding::new(self.rule.symptom(), &self.detail, confidence)
         }
     }
 }

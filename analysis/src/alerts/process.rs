@@ -3,7 +3,7 @@
 use monitor_model::{Confidence, Point, Reading, bytes_text, seconds_text};
 
 use super::{Alert, Rule, Who};
-use crate::trend::Trend;
+use crate::growth::Trend;
 
 /// How many of the latest readings these rules look at.
 const READINGS: usize = 30;

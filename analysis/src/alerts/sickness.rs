@@ -1,11 +1,11 @@
 //! Whether a process stays sick. The symptoms are an investigation's own; this only picks the stretches of
 //! history to show them, so that what an investigation would call a false alarm starts none.
 
-use monitor_model::{Confidence, HeapHabit, Measurements, Reading, Symptom, ThreadState};
+use monitor_model::{HeapHabit, Measurements, ProcessIdentity, Reading, Symptom, Track};
 
 use super::process::cpu_percent;
 use super::{Alert, Rule, Who};
-use crate::{Live, symptoms_of};
+use crate::{Fault, examine};
 
 /// Loading a program is growth too, and says nothing of what follows.
 const START_UP: f64 = 3.0;
@@ -35,25 +35,8 @@ const GROWTHS: [(Symptom, Amount); 3] = [
     (Symptom::Memory, |reading| reading.memory_bytes() as f64),
 ];
 
-/// A symptom that has lasted.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Sickness {
-    /// Which one.
-    pub symptom: Symptom,
-    /// The symptom as a clause.
-    pub headline: String,
-    /// How sure it is.
-    pub confidence: Confidence,
-}
-
-impl Sickness {
-    /// Whether something is piling up.
-    pub fn is_growth(&self) -> bool {
-        GROWTHS.iter().any(|(symptom, _)| *symptom == self.symptom)
-    }
-
-    /// The alert that announces it.
+impl Fault {
+    /// The alert that says that it has lasted.
     pub fn alert(&self, who: Who<'_>) -> Alert {
         Alert::about(who, Rule::StaysSick(self.symptom), &self.headline)
             .suggesting(&self.headline, self.confidence)
@@ -68,39 +51,40 @@ pub fn is_stirring(before: &Reading, after: &Reading) -> bool {
 }
 
 /// The most urgent symptom that has lasted for `seconds` or more. `age` is the process's at the last reading.
-pub fn stays_sick(readings: &[Reading], age: f64, seconds: f64, heap: HeapHabit) -> Option<Sickness> {
+pub fn stays_sick(readings: &[Reading], age: f64, seconds: f64, identity: &ProcessIdentity) -> Option<Fault> {
     let recent = last(readings, seconds)?;
     let grown_up = readings.last()?.at_seconds - age + START_UP;
     let settled = &readings[readings.partition_point(|reading| reading.at_seconds < grown_up)..];
     let growth = GROWTHS.iter().find_map(|(symptom, amount)| {
-        let fixed =
-            if heap == HeapHabit::Elastic && *symptom == Symptom::Memory { ELASTIC_MINUTE } else { MINUTE };
+        let fixed = if identity.heap == HeapHabit::Elastic && *symptom == Symptom::Memory {
+            ELASTIC_MINUTE
+        } else {
+            MINUTE
+        };
         let mut stretches = stretches(settled, seconds, *amount, fixed).into_iter().flatten();
-        stretches.find_map(|stretch| shown_by(stretch, *symptom, heap))
+        stretches.find_map(|stretch| shown_by(stretch, *symptom, identity))
     });
     growth.or_else(|| {
         // A short burst can lift the mean of the whole stretch, but not that of each third.
         let bound = |third: usize| third * (recent.len() - 1) / 3;
-        let is_busy = |third| {
-            shown_by(&recent[bound(third)..=bound(third + 1)], Symptom::Cpu, HeapHabit::Exact).is_some()
-        };
-        (0..3).all(is_busy).then(|| shown_by(recent, Symptom::Cpu, HeapHabit::Exact))?
+        let is_busy =
+            |third| shown_by(&recent[bound(third)..=bound(third + 1)], Symptom::Cpu, identity).is_some();
+        (0..3).all(is_busy).then(|| shown_by(recent, Symptom::Cpu, identity))?
     })
 }
 
-/// Whether threads that have not run since the last look are stuck, and not merely waiting for work.
-pub fn stuck(threads: Vec<ThreadState>) -> Option<Sickness> {
-    found_in(&Measurements { threads, ..Measurements::default() }, Symptom::Blocked, HeapHabit::Exact)
+/// Whether a process's threads are stuck or its requests wait for a peer, and it is not merely waiting for work.
+pub fn held_up(measurements: Measurements, identity: &ProcessIdentity) -> Option<Fault> {
+    found_in(measurements, &[Symptom::Blocked, Symptom::Waiting], identity)
 }
 
-fn shown_by(readings: &[Reading], symptom: Symptom, heap: HeapHabit) -> Option<Sickness> {
-    found_in(&Measurements { readings: readings.into(), ..Measurements::default() }, symptom, heap)
+fn shown_by(readings: &[Reading], symptom: Symptom, identity: &ProcessIdentity) -> Option<Fault> {
+    found_in(Measurements { readings: readings.into(), ..Measurements::default() }, &[symptom], identity)
 }
 
-fn found_in(measurements: &Measurements, wanted: Symptom, heap: HeapHabit) -> Option<Sickness> {
-    let mut symptoms = symptoms_of(Live { measurements, heap }).into_iter();
-    let (symptom, headline, confidence) = symptoms.find(|(symptom, ..)| *symptom == wanted)?;
-    Some(Sickness { symptom, headline, confidence })
+fn found_in(measurements: Measurements, wanted: &[Symptom], identity: &ProcessIdentity) -> Option<Fault> {
+    let track = Track { measurements, identity: identity.clone(), ..Track::default() };
+    examine(&track).faults.into_iter().find(|fault| wanted.contains(&fault.symptom))
 }
 
 /// The fewest latest readings that span `seconds` and can show a shape.

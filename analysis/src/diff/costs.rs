@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use monitor_model::{Measure, Precision, Profile, ProfileKind, Suspect, Symptom};
+use monitor_model::{Extent, Measure, Precision, Profile, ProfileKind, Suspect, Symptom};
 
 use super::Side;
 use crate::blame::{Ledger, Tally, display_file, display_name};
@@ -47,6 +47,10 @@ impl Costs {
         for (side, profile) in profiles.iter().enumerate().filter(|(_, profile)| !profile.is_empty()) {
             let scale = match (measure, profile.duration) {
                 (Measure::PerSecond, Some(duration)) => 1.0 / duration.as_secs_f64(),
+                // A command runs for a moment before it can be sampled, which is taken to cost as much as any other.
+                (Measure::Total, Some(duration)) if let Some(Extent::Run { missed }) = profile.extent => {
+                    1.0 + missed.div_duration_f64(duration)
+                }
                 (Measure::Share, _) => 100.0 / profile.total_weight(),
                 _ => 1.0,
             };

@@ -35,9 +35,15 @@ impl Noise {
     pub(super) fn of(costs: &Costs, kind: ProfileKind, unit: Unit) -> Self {
         let [least, most] = [costs.whole[0].min(costs.whole[1]), costs.whole[0].max(costs.whole[1])];
         let is_paced = costs.measure == Measure::Amount || (unit == Unit::Nanoseconds && most < BUSY);
+        let drift = match costs.measure {
+            // A job that takes longer is what a comparison by total is there to find.
+            Measure::Total => 1.0 + COST_JITTER,
+            _ if is_paced => PACED_DRIFT,
+            _ => BUSY_DRIFT,
+        };
         let per_observation = if kind == ProfileKind::Tasks { 1.0 } else { SAMPLES_PER_OBSERVATION };
         Self {
-            whole_is_steady: least > 0.0 && most <= least * if is_paced { PACED_DRIFT } else { BUSY_DRIFT },
+            whole_is_steady: least > 0.0 && most <= least * drift,
             measure: costs.measure,
             whole: costs.whole,
             observations: costs.samples.map(|samples| samples / per_observation),
@@ -54,6 +60,7 @@ impl Noise {
             (true, _) => {
                 self.share_rose(cost).filter(|rose| self.cost_rose(cost, COST_JITTER) == Some(*rose))?
             }
+            (false, Measure::Total) => self.cost_rose(cost, COST_JITTER)?,
             (false, _) => self.cost_rose(cost, 1.0 - 1.0 / PACED_DRIFT)?,
         };
         Some(match (rose, cost) {

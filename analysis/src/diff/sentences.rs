@@ -10,7 +10,19 @@ const NOTICEABLE: f64 = 1.25;
 
 fn cost_text(comparison: &Comparison, cost: f64) -> String {
     let text = comparison.cost_text(cost);
-    if comparison.counts_samples() { text.replace("/s", " samples/s") } else { text }
+    match (comparison.counts_samples(), comparison.measure) {
+        (true, Measure::Total) => text + " samples",
+        (true, _) => text.replace("/s", " samples/s"),
+        _ => text,
+    }
+}
+
+pub(super) fn unsettled(by_total: &Comparison) -> String {
+    format!(
+        "the profiles differ in length, and do not say why. If both did the same job, give --by total: {}. \
+             If both watched a program under the same load, give --by rate",
+        by_total.summary
+    )
 }
 
 pub(super) fn summary(comparison: &Comparison) -> String {

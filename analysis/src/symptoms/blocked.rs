@@ -2,56 +2,96 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use monitor_model::{Aspect, Confidence, Frame, Measurements, Profile, Symptom, Task, ThreadState, Wait};
+use monitor_model::{
+    Action, Confidence, Measurements, Party, Profile, Signal, Symptom, ThreadState, Track, Wait, WaitKind,
+    WaitsFor,
+};
 
-use super::{Sign, event_loop, growth};
-use crate::Case;
+use super::dumps::{self, task_name};
+use super::{Fault, MOMENT, event_loop};
 use crate::blame::Ledger;
+use crate::runtimes::{Activity, traits_of};
 
 const THREADS_SHOWN: usize = 8;
+/// A thread has stood still if it has not run for this share of the window, or for this long.
+const STILL_SHARE: f64 = 0.7;
+const STILL_SECONDS: f64 = 4.0;
 
 /// One stuck thread.
-struct Waiter {
-    name: String,
-    waits_for: String,
-    holder: Option<u64>,
+pub(super) struct Waiter {
+    pub(super) name: String,
+    pub(super) waits_for: String,
+    pub(super) holder: Option<u64>,
+    pub(super) is_lock: bool,
+    pub(super) kind: WaitKind,
 }
 
-type Waiters = BTreeMap<u64, Waiter>;
+pub(super) type Waiters = BTreeMap<u64, Waiter>;
 
-/// Whether the threads' stacks would show something that the measurements suspect.
-pub fn wants_stacks(measured: &Measurements) -> bool {
+pub(super) fn is_still(thread: &ThreadState, measured: &Measurements) -> bool {
+    thread.still_seconds > 0.0
+        && thread.still_seconds >= (STILL_SHARE * measured.seconds()).min(STILL_SECONDS)
+}
+
+/// Whether the threads' stacks would show something that the kernel lets one suspect.
+pub(crate) fn suspects_a_lock(measured: &Measurements) -> bool {
     // Most locks do not name an owner, and only a stack tells their waiters from a parked pool.
-    measured.threads.iter().any(|thread| thread.still && thread.wait == Wait::Futex)
-        || !waiters_in_kernel(measured, &Waiters::new()).is_empty()
-        || nothing_can_wake_it(measured)
-        || growth::threads_pile_up(measured).is_some()
+    let may_be_stuck = |wait: &Wait| {
+        matches!(
+            wait,
+            Wait::Futex
+                | Wait::Mutex { .. }
+                | Wait::FileLock { .. }
+                | Wait::Disk
+                | Wait::Socket { is_writing: true, .. }
+                | Wait::Client { is_writing: true }
+                | Wait::Pipe { is_writing: true, .. }
+        )
+    };
+    measured.threads.iter().any(|thread| is_still(thread, measured) && may_be_stuck(&thread.wait))
 }
 
-pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> {
+pub(super) fn examine(track: &Track) -> Option<Fault> {
+    let measured = &track.measurements;
     let threads = &measured.threads;
-    if !threads.is_empty() && threads.iter().all(|thread| thread.wait == Wait::Stopped && thread.still) {
-        let mut sign = blocked("it is stopped, by a signal or a debugger".into(), Confidence::High);
-        sign.next_action = Some("resume it with `kill -CONT`, or detach the debugger".into());
-        return Some(Sign { aspect: None, ..sign });
+    if !threads.is_empty()
+        && threads.iter().all(|thread| thread.wait == Wait::Stopped && is_still(thread, measured))
+    {
+        let mut fault = Fault::new(
+            Symptom::Blocked,
+            "it is stopped, by a signal or a debugger".into(),
+            Confidence::High,
+            None,
+        );
+        fault.action = Some(Action::Advice("resume it with `kill -CONT`, or detach the debugger".into()));
+        return Some(Fault { sure_after: 1.0, ..fault });
     }
-    let dump = case.observation(Aspect::Stacks).and_then(|stacks| stacks.profile.as_ref());
-    // Only a thread has a name; a goroutine's id could be any thread's.
-    let is_still_thread = |task: &Task| {
-        task.name.is_some() && threads.iter().any(|thread| u64::from(thread.id) == task.id && thread.still)
-    };
-    let locking = dump.map(|dump| waiters_by_stack(dump, case, is_still_thread)).unwrap_or_default();
+    let tasks = traits_of(track).tasks;
+    let signal = tasks.map_or(Signal::Threads, |(signal, _)| signal);
+    let chunks = track.stream(signal).map_or(&[][..], |stream| &stream.chunks);
+    let dumps: Vec<_> =
+        chunks.iter().filter_map(|chunk| Some((chunk.at_seconds, chunk.profile.as_ref()?))).collect();
+    let dump = dumps.last().map(|(_, dump)| *dump);
+    let locking = dumps::stuck(track, &dumps);
     let mut waiters = waiters_in_kernel(measured, &locking);
-    for (id, waiter) in dump.iter().flat_map(|dump| waiters_in_dump(dump)) {
-        // A thread that the kernel saw run is only contending. JVM threads wake to poll, but name a holder.
-        let has_run = threads.iter().any(|thread| u64::from(thread.id) == id && !thread.still);
-        if !has_run || waiter.holder.is_some() {
-            waiters.entry(id).or_insert(waiter);
-        }
+    // The kernel knows the owner of a mutex, and a stack does not.
+    for (id, waiter) in locking {
+        waiters.entry(id).or_insert(waiter);
     }
-    waiters.extend(locking);
-    let all_wait_for_work = dump.is_some_and(|dump| dump.tasks.iter().all(|task| task.state == Task::PARKED));
-    if waiters.is_empty() && nothing_can_wake_it(measured) && !all_wait_for_work {
+
+    // A runtime's threads sleep on locks of its own while they wait for work, so only their stacks can tell.
+    let may_all_idle = match dump {
+        // A server's main thread often sleeps until a signal's handler wakes it.
+        _ if tasks.is_none() => measured.handles_signals,
+        Some(_) if signal == Signal::Tasks => true,
+        // Beside an idle pool, or alone, a thread that waits for an event is waiting for the end.
+        Some(dump) => {
+            dump.tasks.len() == 1
+                || dumps::activities(track, dump).iter().any(|it| *it != Activity::Signalled)
+        }
+        None => true,
+    };
+    if waiters.is_empty() && nothing_can_wake_it(measured) && !may_all_idle {
         let on_futex = threads.iter().filter(|thread| thread.wait == Wait::Futex);
         waiters.extend(
             on_futex.map(|thread| {
@@ -59,41 +99,56 @@ pub(super) fn examine(measured: &Measurements, case: &Case<'_>) -> Option<Sign> 
             }),
         );
     }
-    describe(&waiters, dump, case).or_else(|| event_loop::examine(measured, case))
+    let fault = describe(&waiters, dump, track).map(|fault| Fault { signal: Some(signal), ..fault });
+    fault.filter(|_| measured.seconds() >= MOMENT).or_else(|| event_loop::examine(track))
 }
 
-/// The stuck threads of a recorded dump.
-pub(crate) fn from_dump(dump: &Profile, case: &Case<'_>) -> Option<Sign> {
-    let mut waiters = waiters_by_stack(dump, case, |_| true);
-    waiters.extend(waiters_in_dump(dump));
-    describe(&waiters, Some(dump), case)
+/// The stuck threads of a dump from a file.
+pub(crate) fn from_dump(dump: &Profile, track: &Track) -> Option<Fault> {
+    describe(&dumps::wanting(track, dump), Some(dump), track)
 }
 
-fn blocked(headline: String, confidence: Confidence) -> Sign {
-    Sign::new(Symptom::Blocked, headline, confidence, Some(Aspect::Stacks))
+fn blocked(headline: String, confidence: Confidence) -> Fault {
+    Fault::new(Symptom::Blocked, headline, confidence, Some(Signal::Threads))
 }
 
 fn nothing_can_wake_it(measured: &Measurements) -> bool {
     let waits_forever = |thread: &ThreadState| {
-        thread.still && matches!(thread.wait, Wait::Futex | Wait::Join { .. } | Wait::Mutex { .. })
+        is_still(thread, measured)
+            && matches!(thread.wait, Wait::Futex | Wait::Join { .. } | Wait::Mutex { .. })
     };
     !measured.threads.is_empty() && measured.threads.iter().all(waits_forever)
 }
 
 fn waiter(thread: &ThreadState, waits_for: &str, holder: Option<u32>) -> (u64, Waiter) {
     let name = format!("thread {} ({})", thread.id, thread.name);
-    (thread.id.into(), Waiter { name, waits_for: waits_for.into(), holder: holder.map(u64::from) })
+    let kind = match thread.wait {
+        Wait::Socket { .. } | Wait::Client { .. } => WaitKind::Socket,
+        Wait::Pipe { .. } => WaitKind::Pipe,
+        Wait::Disk | Wait::FileLock { .. } => WaitKind::File,
+        _ => WaitKind::Lock,
+    };
+    (
+        thread.id.into(),
+        Waiter { name, waits_for: waits_for.into(), holder: holder.map(u64::from), is_lock: true, kind },
+    )
 }
 
 /// `locking` are the threads whose stacks show that they are stuck.
 fn waiters_in_kernel(measured: &Measurements, locking: &Waiters) -> Waiters {
     let by_id: BTreeMap<u32, &ThreadState> =
         measured.threads.iter().map(|thread| (thread.id, thread)).collect();
-    let still = || measured.threads.iter().filter(|thread| thread.still);
+    let still = || measured.threads.iter().filter(|thread| is_still(thread, measured));
     let mut waiters: Waiters = still()
         .filter_map(|thread| match &thread.wait {
             Wait::Disk => Some(waiter(thread, "a disk or a network file system", None)),
-            Wait::Peer { what } => Some(waiter(thread, what, None)),
+            Wait::Socket { peer, is_writing: true } => {
+                Some(waiter(thread, &format!("{peer} to accept or to read"), None))
+            }
+            Wait::Client { is_writing: true } => Some(waiter(thread, "room to write to a client", None)),
+            Wait::Pipe { name, is_writing: true } => {
+                Some(waiter(thread, &format!("room to write to {name}"), None))
+            }
             Wait::FileLock { path } => {
                 Some(waiter(thread, &format!("another process's lock on {path}"), None))
             }
@@ -105,9 +160,17 @@ fn waiters_in_kernel(measured: &Measurements, locking: &Waiters) -> Waiters {
                     Some(waiter(thread, "a mutex", Some(*owner)))
                 }
                 // Idle workers take turns at a mutex while its holder waits for the next job.
-                Some(Wait::Event | Wait::Futex) if !nothing_can_wake_it(measured) => None,
-                Some(Wait::Call { name }) => {
-                    Some(waiter(thread, &format!("a mutex, kept across {name},"), Some(*owner)))
+                Some(Wait::Event | Wait::Accept | Wait::Poll | Wait::Futex | Wait::TimedFutex)
+                    if !nothing_can_wake_it(measured) =>
+                {
+                    None
+                }
+                Some(Wait::Timer) => Some(waiter(thread, "a mutex, kept across a sleep,", Some(*owner))),
+                Some(Wait::Child) => {
+                    Some(waiter(thread, "a mutex, kept across a wait for a child,", Some(*owner)))
+                }
+                Some(Wait::Socket { .. } | Wait::Client { .. } | Wait::Pipe { .. }) => {
+                    Some(waiter(thread, "a mutex, kept across a read or a write,", Some(*owner)))
                 }
                 Some(_) => Some(waiter(thread, "a mutex", Some(*owner))),
             },
@@ -125,41 +188,8 @@ fn waiters_in_kernel(measured: &Measurements, locking: &Waiters) -> Waiters {
     waiters
 }
 
-fn waiters_in_dump(dump: &Profile) -> Waiters {
-    let stuck = dump.tasks.iter().filter(|task| task.state == Task::BLOCKED || task.held_by.is_some());
-    stuck
-        .map(|task| {
-            let waits_for = task.waits_for.clone().unwrap_or_else(|| "a lock".into());
-            (task.id, Waiter { name: task_name(task), waits_for, holder: task.held_by })
-        })
-        .collect()
-}
-
-/// The tasks among `candidates` whose stacks show them taking a lock.
-fn waiters_by_stack(dump: &Profile, case: &Case<'_>, candidates: impl Fn(&Task) -> bool) -> Waiters {
-    let locks: Vec<bool> = dump.frames().iter().map(Frame::takes_lock).collect();
-    let (locking, others): (Vec<&Task>, Vec<&Task>) =
-        dump.tasks.iter().partition(|task| dump.frames_of(task.stack).any(|frame| locks[frame.index()]));
-    let ledger = Ledger::of(dump, case.code);
-    let function = |task: &Task| ledger.payer_of(task.stack).map(|step| step.func);
-    // Workers that share a queue wait for its lock while one of them, in the same function, waits for a job.
-    let with_holder: BTreeSet<_> = others.into_iter().filter_map(function).collect();
-    let stuck = locking
-        .into_iter()
-        .filter(|task| candidates(task) && function(task).is_none_or(|name| !with_holder.contains(&name)));
-    stuck
-        .map(|task| (task.id, Waiter { name: task_name(task), waits_for: "a lock".into(), holder: None }))
-        .collect()
-}
-
-fn task_name(task: &Task) -> String {
-    task.name
-        .as_ref()
-        .map_or_else(|| format!("task {}", task.id), |name| format!("thread {} ({name})", task.id))
-}
-
 /// The threads that wait for each other in a circle.
-fn deadlocked(waiters: &Waiters) -> BTreeSet<u64> {
+pub(super) fn in_cycles(waiters: &Waiters) -> BTreeSet<u64> {
     let mut circling: BTreeSet<u64> = waiters.keys().copied().collect();
     // A member of a cycle is the holder that another member waits for; peel off those that are not.
     loop {
@@ -172,9 +202,9 @@ fn deadlocked(waiters: &Waiters) -> BTreeSet<u64> {
     }
 }
 
-fn describe(waiters: &Waiters, dump: Option<&Profile>, case: &Case<'_>) -> Option<Sign> {
-    let cycle = deadlocked(waiters);
-    let mut sign = match (cycle.len(), waiters.len()) {
+fn describe(waiters: &Waiters, dump: Option<&Profile>, track: &Track) -> Option<Fault> {
+    let cycle = in_cycles(waiters);
+    let mut fault = match (cycle.len(), waiters.len()) {
         (_, 0) => return None,
         (0, 1) => blocked("a thread is stuck".into(), Confidence::Medium),
         (0, count) => blocked(format!("{count} threads are stuck"), Confidence::Medium),
@@ -183,9 +213,10 @@ fn describe(waiters: &Waiters, dump: Option<&Profile>, case: &Case<'_>) -> Optio
         }
         (count, _) => blocked(format!("deadlock: {count} threads wait for each other"), Confidence::High),
     };
-    let ledger = dump.map(|dump| Ledger::of(dump, case.code));
+    let ledger = dump.map(|dump| Ledger::of(dump, &track.code));
     let task = |id: u64| dump?.tasks.iter().find(|task| task.id == id);
-    let place = |id: u64| Some(format!(" at {}", ledger.as_ref()?.payer_of(task(id)?.stack)?));
+    let step = |id: u64| ledger.as_ref()?.payer_of(task(id)?.stack);
+    let place = |id: u64| Some(format!(" at {}", step(id)?));
     let (circling, others): (Vec<_>, Vec<_>) = waiters.iter().partition(|(id, _)| cycle.contains(id));
     for (id, waiter) in circling.into_iter().chain(others).take(THREADS_SHOWN) {
         let held = waiter.holder.map(|holder| {
@@ -197,16 +228,30 @@ fn describe(waiters: &Waiters, dump: Option<&Profile>, case: &Case<'_>) -> Optio
             format!(" held by {}{place}", known.unwrap_or_else(|| format!("thread {holder}")))
         });
         let (place, held) = (place(*id).unwrap_or_default(), held.unwrap_or_default());
-        sign.evidence.push(format!("{}{place} waits for {}{held}", waiter.name, waiter.waits_for));
+        fault.evidence.push(format!("{}{place} waits for {}{held}", waiter.name, waiter.waits_for));
+        let party = |place| Party {
+            who: waiter.name.clone(),
+            place,
+            waits_for: format!("{}{held}", waiter.waits_for),
+        };
+        fault.parties.extend(step(*id).filter(|_| cycle.contains(id)).map(party));
+        fault.waits_for.get_or_insert_with(|| WaitsFor {
+            holder: waiter.holder.and_then(step),
+            ..WaitsFor::of(waiter.kind)
+        });
     }
     if waiters.len() > THREADS_SHOWN {
-        sign.evidence.push(format!("{} more threads are stuck", waiters.len() - THREADS_SHOWN));
+        fault.evidence.push(format!("{} more threads are stuck", waiters.len() - THREADS_SHOWN));
     }
     if cycle.len() > 1 {
-        sign.next_action =
-            Some("take these locks in one order everywhere; only a restart frees this process".into());
+        fault.action = Some(Action::Advice(
+            "take these locks in one order everywhere; only a restart frees this process".into(),
+        ));
     }
-    sign.tasks =
+    if !cycle.is_empty() {
+        fault.sure_after = 1.0;
+    }
+    fault.tasks =
         if cycle.is_empty() { waiters.keys().copied().collect() } else { cycle.into_iter().collect() };
-    Some(sign)
+    Some(fault)
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 use monitor_feed::{Bookmark, Event, Feed, ISSUE_TYPES};
-use monitor_issues::{IssueEvent, Store};
-use monitor_model::{Cut, Investigation, Window};
+use monitor_issues::{EventKind, IssueEvent, Store};
+use monitor_model::{Cut, Investigation, Window, masked};
 use serde_json::json;
 
 use crate::storage::Storage;
@@ -29,7 +29,6 @@ pub struct Relay(Window);
 
 /// A change in a relay's health.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum RelayNews {
     /// New issues do not reach the feed. They wait in the issue store, and the relay keeps trying.
     Stalled(Error),
@@ -53,12 +52,12 @@ impl Drop for Relay {
 }
 
 impl Engine {
-    /// `report`, once the occurrence that it recorded is on its way to the feed.
-    pub(crate) fn announced(&self, report: Investigation) -> Investigation {
+    /// `report` as it may be shown, once the occurrence that it recorded is on its way to the feed.
+    pub(crate) fn announced(&self, report: Investigation) -> Result<Investigation, Error> {
         if report.occurrence.is_some() {
             self.relay_issues();
         }
-        report
+        Ok(masked(report)?)
     }
 
     /// To be called after a change to the issues. It only makes them arrive sooner: a feed's server relays too,
@@ -72,6 +71,14 @@ impl Engine {
         };
         if thread::Builder::new().name("relay".into()).spawn(move || done.send(relay().is_ok())).is_ok() {
             _ = is_done.recv_timeout(PATIENCE);
+        }
+    }
+
+    /// Brings the feed, if it carries issues, up to date with `store` before it returns.
+    pub(crate) fn relay_from(&self, store: &Store) -> Result<(), Error> {
+        match self.existing_feed()? {
+            Some(feed) if feed.has_issues_monitor()? => catch_up(store, &feed, &Window::endless()),
+            _ => Ok(()),
         }
     }
 
@@ -133,8 +140,18 @@ fn catch_up(store: &Store, feed: &Feed, run: &Window) -> Result<(), Error> {
     let source = store.store_id()?;
     let mut cursor = resume_point(store, feed.bookmark(&source)?)?;
     while run.is_open() {
-        let batch = store.events_after(cursor, BATCH)?;
+        let mut batch = store.events_after(cursor, BATCH)?;
+        // A deletion goes alone: it takes what came before it, and spares what comes after.
+        let deletion = batch.iter().position(|event| event.kind == EventKind::Deleted);
+        batch.truncate(deletion.map_or(BATCH, |at| at.max(1)));
         let Some(last) = batch.last() else { break };
+        if let IssueEvent { kind: EventKind::Deleted, key, issue, occurrence_id, .. } = last {
+            feed.forget(
+                key,
+                &[vec![issue.id.clone()], issue.aliases.clone()].concat(),
+                occurrence_id.as_deref(),
+            )?;
+        }
         cursor = last.cursor;
         let reached = Bookmark { source: source.clone(), cursor, key: last.key.clone() };
         feed.publish_once(&batch.into_iter().filter_map(observation).collect::<Vec<_>>(), Some(&reached))?;

@@ -19,7 +19,6 @@ pub struct AlertHistoryRequest {
 
 /// The latest alerts. Only a running watcher records them, so none is no proof of health.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct AlertHistory {
     /// Oldest first.
     pub alerts: Vec<AlertRecord>,

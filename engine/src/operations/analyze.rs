@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use monitor_adapters::Runtime;
-use monitor_analysis::{Complaint, Live, Triage, triage};
+use monitor_analysis::{Examination, Fault, triage};
 use monitor_host::{Meter, Process, descendants, list_processes};
-use monitor_model::{Confidence, HeapHabit, Measurements, Symptom, Window, clip, printable};
+use monitor_model::{
+    Action, Audience, Confidence, Measurements, ProcessIdentity, Symptom, Track, Voice, Window, clip,
+    printable,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Audience, Operation, processes};
+use super::{Operation, processes};
 use crate::{Engine, Error};
 
 const USUAL_WINDOW: Duration = Duration::from_secs(10);
@@ -30,13 +33,10 @@ pub struct AnalyzeRequest {
     /// The time between readings: at least 100 ms. By default a twentieth of the window for an agent, and for a
     /// person 1 s, or a quarter of a shorter window.
     pub interval: Option<Duration>,
-    /// Who reads `next_actions`.
-    pub audience: Audience,
 }
 
 /// One thing that is wrong with one process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Diagnosis {
     /// The process.
     pub pid: u32,
@@ -56,7 +56,6 @@ pub struct Diagnosis {
 
 /// What a window showed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Analysis {
     /// The window.
     pub window_seconds: serde_json::Number,
@@ -80,8 +79,8 @@ impl Operation for AnalyzeRequest {
     const NAME: &str = "analyze";
     type Output = Analysis;
 
-    fn run(&self, _: &Engine, run: &Window) -> Result<Analysis, Error> {
-        let (length, interval) = (self.length(), self.interval()?);
+    fn run(&self, engine: &Engine, run: &Window) -> Result<Analysis, Error> {
+        let (length, interval) = (self.length(), self.interval(engine.voice.audience)?);
         let asked = self.pid.map(Process::open).transpose()?;
         let (watched, samples) = watch(asked.as_ref(), subjects(asked.as_ref())?, length, interval, run);
         if let Some(asked) = asked.filter(|asked| !asked.is_alive()) {
@@ -93,21 +92,19 @@ impl Operation for AnalyzeRequest {
         }
         let (mut diagnoses, mut notes) = (Vec::new(), Vec::from_iter(cut.map(|cut| cut.message)));
         for (process, measured) in &watched {
-            let Triage { complaints, doubts } = judge(process, measured);
+            let Examination { faults, doubts, unexplained, .. } = judge(process, measured);
             if self.pid.is_none_or(|pid| pid == process.pid()) {
-                diagnoses.extend(complaints.into_iter().map(|complaint| self.diagnosis(process, complaint)));
-                let tell = self.audience.investigate(process.pid());
+                let unexplained = unexplained.filter(|_| faults.is_empty());
+                notes.extend(unexplained.map(|what| format!("{}: it cannot tell {what}", named(process))));
+                diagnoses.extend(faults.into_iter().map(|fault| diagnosis(&engine.voice, process, fault)));
+                let tell = engine.voice.say(&Action::Investigate(process.pid()));
                 notes.extend(
                     doubts
                         .iter()
-                        .map(|doubt| format!("{}: {doubt}; {tell} over 60 s would tell", named(process))),
+                        .map(|doubt| format!("{}: {}; {tell} would tell", named(process), doubt.evidence)),
                 );
-            } else if let Some(complaint) = complaints.first() {
-                notes.push(format!(
-                    "its descendant {} is not healthy: {}",
-                    named(process),
-                    complaint.summary
-                ));
+            } else if let Some(fault) = faults.first() {
+                notes.push(format!("its descendant {} is not healthy: {}", named(process), fault.headline));
             }
         }
         if self.pid.is_none() {
@@ -138,8 +135,8 @@ impl Operation for AnalyzeRequest {
 }
 
 impl AnalyzeRequest {
-    fn interval(&self) -> Result<Duration, Error> {
-        let usual = match self.audience {
+    fn interval(&self, audience: Audience) -> Result<Duration, Error> {
+        let usual = match audience {
             Audience::Person => (self.length() / 4).min(Duration::from_secs(1)),
             Audience::Agent => self.length() / 20,
         };
@@ -155,20 +152,20 @@ impl AnalyzeRequest {
         };
         Err(Error::InvalidArgument(mistake.into()))
     }
+}
 
-    fn diagnosis(&self, process: &Process, complaint: Complaint) -> Diagnosis {
-        let may_investigate = process.protection().is_none();
-        let investigate =
-            may_investigate.then(|| format!("{} names the line", self.audience.investigate(process.pid())));
-        Diagnosis {
-            pid: process.pid(),
-            process: process.name().into(),
-            symptom: complaint.symptom,
-            summary: format!("{}: {}", named(process), complaint.summary),
-            evidence: complaint.evidence,
-            confidence: complaint.confidence,
-            next_actions: investigate.into_iter().chain(complaint.next_action).collect(),
-        }
+fn diagnosis(voice: &Voice, process: &Process, fault: Fault) -> Diagnosis {
+    let may_investigate = process.protection().is_none();
+    let investigate =
+        may_investigate.then(|| format!("{} names the line", voice.say(&Action::Investigate(process.pid()))));
+    Diagnosis {
+        pid: process.pid(),
+        process: process.name().into(),
+        symptom: fault.symptom,
+        summary: format!("{}: {}", named(process), fault.headline),
+        evidence: fault.evidence,
+        confidence: fault.confidence,
+        next_actions: investigate.into_iter().chain(fault.action.map(|action| voice.say(&action))).collect(),
     }
 }
 
@@ -204,8 +201,10 @@ fn watch(
     interval: Duration,
     run: &Window,
 ) -> (Vec<(Process, Measurements)>, usize) {
-    let mut meters: Vec<_> = subjects.into_iter().map(|process| (Meter::start(&process), process)).collect();
     let (clock, steps) = (Window::endless(), (length.as_millis() / interval.as_millis()) as u32);
+    let now = || clock.elapsed().as_secs_f64();
+    let mut meters: Vec<_> =
+        subjects.into_iter().map(|process| (Meter::start(&process, now()), process)).collect();
     let mut samples = 1;
     for step in 1..=steps {
         run.wait((interval * step).saturating_sub(clock.elapsed()));
@@ -214,28 +213,31 @@ fn watch(
         if run.cut_by().is_some() || asked.is_some_and(|asked| !asked.is_alive()) || is_overdue {
             break;
         }
-        meters.retain_mut(|(meter, _)| meter.read());
+        meters.retain_mut(|((meter, measured), _)| {
+            meter.look_at_sockets(measured, now());
+            meter.read(measured, now())
+        });
         samples += 1;
-        if step == steps.div_ceil(4) {
-            meters.iter_mut().for_each(|(meter, _)| meter.look_at_threads());
-        }
     }
-    // A thread that has not run since the first look is still, which an interrupted window cannot show.
-    if run.cut_by().is_none() {
-        meters.iter_mut().for_each(|(meter, _)| meter.look_at_threads());
-    }
-    let mut watched: Vec<_> = meters.into_iter().map(|(meter, process)| (process, meter.finish())).collect();
+    let finished = |((meter, mut measured), process): ((Meter, Measurements), Process)| {
+        meter.look_at_threads(&mut measured);
+        meter.look_around(&mut measured);
+        (process, measured)
+    };
+    let mut watched: Vec<_> = meters.into_iter().map(finished).collect();
     let load = |measured: &Measurements| measured.cores_busy().unwrap_or(0.0);
     watched.sort_by(|a, b| load(&b.1).total_cmp(&load(&a.1)));
     (watched, samples)
 }
 
 /// Recognising a runtime reads its executable, so that is done only for a process that shows something.
-fn judge(process: &Process, measurements: &Measurements) -> Triage {
-    let strictly = triage(Live { measurements, heap: HeapHabit::Exact }, false);
-    if strictly == Triage::default() {
+fn judge(process: &Process, measurements: &Measurements) -> Examination {
+    let mut track = Track { measurements: measurements.clone(), ..Track::default() };
+    let strictly = triage(&track);
+    if strictly.faults.is_empty() && strictly.doubts.is_empty() {
         return strictly;
     }
     let runtime = Runtime::of(process);
-    triage(Live { measurements, heap: runtime.heap }, runtime.hides_waits)
+    track.identity = ProcessIdentity { runtime: runtime.name.into(), heap: runtime.heap, ..track.identity };
+    triage(&track)
 }

@@ -18,7 +18,6 @@ pub struct DoctorRequest {}
 
 /// Whether the screen can be filmed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct RecorderStatus {
     /// Whether there is a recorder and a display.
     pub available: bool,
@@ -32,7 +31,6 @@ pub struct RecorderStatus {
 
 /// What monitor can use here.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Checkup {
     /// Each profiler, by name.
     pub profilers: BTreeMap<String, ProfilerStatus>,

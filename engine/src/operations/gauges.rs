@@ -14,7 +14,6 @@ const NEAR: f64 = 0.9;
 /// How a reading stands to its threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Level {
     /// Under 90% of the threshold, or the threshold is 0, which is off.
     Ok,
@@ -28,7 +27,6 @@ pub enum Level {
 
 /// A reading and its threshold, in percent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Gauge {
     /// Where a disk is mounted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -61,7 +59,6 @@ pub struct GaugesRequest {}
 
 /// The machine against its thresholds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Gauges {
     /// The processors.
     pub cpu: Gauge,

@@ -28,7 +28,6 @@ pub struct ScanRequest {}
 
 /// The machines that answered, and where they were looked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Scan {
     /// By rising address.
     pub devices: Vec<Neighbour>,

@@ -18,7 +18,6 @@ pub struct ProcessAlertsRequest {}
 
 /// The processes that look out of place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProcessAlerts {
     /// How many alerts there are.
     pub total: usize,

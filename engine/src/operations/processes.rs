@@ -13,7 +13,6 @@ const MOST: usize = 1000;
 /// The order of a process list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ProcessOrder {
     /// Busiest first.
     #[default]
@@ -42,7 +41,6 @@ pub struct ProcessesRequest {
 
 /// Part of the process table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProcessList {
     /// How many processes there are.
     pub total: usize,

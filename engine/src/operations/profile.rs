@@ -6,26 +6,30 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use monitor_adapters::{Observed, Request, Runtime, Touched};
-use monitor_host::Process;
+use monitor_adapters::{Permit, Request, Runtime, Touched};
+use monitor_formats::pprof::with_extent;
+use monitor_host::Launched;
 use monitor_model::{
-    Aspect, Code, CodeMap, Cut, Files, Limitation, LocalFiles, ProfileSummary, Window, sha256_hex,
+    Action, Code, CodeMap, CommandEnding, Cut, Extent, Files, Limitation, LocalFiles, ProfileSummary, Signal,
+    Window, sha256_hex,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::{Audience, Operation, artifacts};
-use crate::investigate::{DEFAULT_WINDOW, check_window};
+use super::profiling::{self, Profiled};
+use super::{Operation, artifacts};
+use crate::investigate::check_window;
 use crate::pipeline::summarise;
 use crate::remote::Link;
-use crate::worker::find_worker;
-use crate::{Engine, Error};
+use crate::target::finish;
+use crate::{Engine, Error, Target};
+
+const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
 
 /// The kind of profile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ProfileType {
     /// Go's whole heap; elsewhere, what is allocated during the window and kept.
     #[default]
@@ -39,30 +43,30 @@ pub enum ProfileType {
 }
 
 /// Asks for a [`ProfileCapture`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProfileRequest {
-    /// The process.
-    pub pid: u32,
+    /// What to profile.
+    pub target: Target,
     /// The kind of profile.
     #[serde(rename = "type")]
     pub kind: ProfileType,
     /// How long to watch: 5 s by default, from 1 s to 5 min.
     pub duration: Option<Duration>,
+    /// Watch until the target exits, with `duration` as the limit.
+    pub until_exit: bool,
     /// Whether the target may be signalled or stopped.
     pub attach: bool,
+    /// The longest pause that a probe may cause, if not 50 ms, or 250 ms with `attach`.
+    pub max_pause: Option<Duration>,
     /// Go's pprof address. It must still be the target's.
     pub pprof_address: Option<SocketAddr>,
     /// The file to write, if not a new one in monitor's state folder. A server is not told of it.
     #[serde(skip)]
     pub output: Option<PathBuf>,
-    /// Who reads `next_actions`.
-    pub audience: Audience,
 }
 
 /// A profile's file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProfileArtifact {
     /// Where it is. Only its owner can read it.
     pub path: String,
@@ -76,7 +80,6 @@ pub struct ProfileArtifact {
 
 /// A profile, or why there is none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProfileCapture {
     /// Whether there is a profile with something in it.
     pub captured: bool,
@@ -101,23 +104,42 @@ pub struct ProfileCapture {
     pub next_actions: Vec<String>,
     /// All that was done to the target.
     pub touched: Vec<String>,
+    /// How the command ended, if monitor started one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<CommandEnding>,
 }
 
 impl Operation for ProfileRequest {
     const NAME: &str = "profile";
     type Output = ProfileCapture;
 
-    fn run(&self, _: &Engine, run: &Window) -> Result<ProfileCapture, Error> {
-        check_window(self.length())?;
-        let process = find_worker(self.pid, run)?.process;
+    fn run(&self, engine: &Engine, run: &Window) -> Result<ProfileCapture, Error> {
+        check_window(self.length(), self.until_exit)?;
+        let (asked, launched) = self.target.locate(run)?;
+        let process = profiling::worker(asked, run)?;
         let (pid, taken, touched) = (process.pid(), Timestamp::now(), Touched::default());
         // A file that cannot be written is found out before the target is touched.
-        let (stem, draft) = self.draft(pid)?;
-
-        let window = run.dependant(self.length());
-        let Observed { observation, bytes, .. } = self.observe(&process, &window, &touched);
+        let (stem, draft) = self.draft(&pid.to_string())?;
+        let life = run.dependant(Duration::MAX);
+        let (window, missed) = (life.dependant(self.length()), launched.as_ref().map(Launched::age));
+        let permit = Permit::new(self.attach || launched.is_some(), self.max_pause);
+        let request = Request {
+            process: &process,
+            run: &life,
+            permit: &permit,
+            address: self.pprof_address,
+            touched: &touched,
+        };
+        let Profiled { provider, profile, bytes, notes, mut limitations } = self.take(&request, &window);
         let cut = window.cut_by().or((!process.is_alive()).then_some(Cut::TargetExited));
-        let mut limitations = observation.limitations;
+        let cut = cut.filter(|cut| !self.until_exit || *cut != Cut::TargetExited);
+        let (rest, mut touched) =
+            (run.dependant(self.length().saturating_sub(window.elapsed())), touched.list());
+        let command =
+            launched.map(|launched| finish(launched, self.until_exit.then_some(&rest), &mut touched));
+        let missed = missed.filter(|_| command.is_some_and(CommandEnding::is_its_own));
+        let bytes = bytes
+            .map(|bytes| with_extent(bytes, missed.map_or(Extent::Window, |missed| Extent::Run { missed })));
         limitations.splice(0..0, cut.map(|cut| cut.limitation(window.elapsed())));
         let artifact = bytes.map(|bytes| self.keep(draft, &stem, &bytes)).transpose()?;
         if artifact.is_none() && limitations.is_empty() {
@@ -127,27 +149,38 @@ impl Operation for ProfileRequest {
         next_actions.dedup();
         next_actions.push(match &artifact {
             Some(file) => format!("`monitor replay {}` names the line", file.path),
-            None => format!("{} takes the profile that fits the symptom", self.audience.investigate(pid)),
+            None => format!(
+                "{} takes the profile that fits the symptom",
+                engine.voice.say(&Action::Investigate(pid))
+            ),
         });
-        let profile = observation.profile.zip(artifact.as_ref()).map(|(profile, file)| ProfileSummary {
+        let profile = profile.zip(artifact.as_ref()).map(|(profile, file)| ProfileSummary {
             path: Some(file.path.clone()),
             ..summarise(&profile, &CodeMap::default(), Some(pid), taken)
         });
         Ok(ProfileCapture {
             captured: artifact.is_some(),
             pid,
-            provider: observation.provider,
+            provider,
             profile,
             artifact,
-            notes: observation.notes,
+            notes,
             limitation: Limitation::join(limitations),
             next_actions,
-            touched: touched.list(),
+            touched,
+            command,
         })
     }
 
     fn run_on(&self, link: &Link, run: &Window) -> Result<ProfileCapture, Error> {
-        let (stem, draft) = self.draft(self.pid)?;
+        self.target.check_for_server()?;
+        let (stem, draft) = self.draft(
+            match &self.target {
+                Target::Pid(pid) => pid.to_string(),
+                _ => "remote".into(),
+            }
+            .as_str(),
+        )?;
         let (mut capture, bytes) = link.perform(self, run)?;
         if let Some(theirs) = capture.artifact.take() {
             if theirs.sha256 != sha256_hex(&bytes) {
@@ -172,38 +205,50 @@ impl Operation for ProfileRequest {
 
 impl ProfileRequest {
     /// The profile's path, less the extension of one that monitor names, and a file that can be renamed to it.
-    fn draft(&self, pid: u32) -> Result<(PathBuf, NamedTempFile), Error> {
+    fn draft(&self, name: &str) -> Result<(PathBuf, NamedTempFile), Error> {
         if self.output.as_deref() == Some(Path::new("-")) {
             let why = "a profile is read back to verify it, so it cannot go to stdout; name a file with -o";
             return Err(Error::InvalidArgument(why.into()));
         }
-        let stem =
-            self.output.clone().map_or_else(|| artifacts::new_stem("profiles", &pid.to_string()), Ok)?;
+        let stem = self.output.clone().map_or_else(|| artifacts::new_stem("profiles", name), Ok)?;
         let draft = draft_beside(&stem).map_err(|cause| Error::unwritable(&stem, cause))?;
         Ok((stem, draft))
     }
 
-    fn observe(&self, process: &Process, window: &Window, touched: &Touched) -> Observed {
-        let (runtime, aspect) = match self.kind {
-            ProfileType::Heap => (Runtime::of(process), Aspect::Heap),
-            ProfileType::Cpu => (Runtime::of(process), Aspect::Cpu),
-            ProfileType::Goroutine => (Runtime::of(process), Aspect::Tasks),
-            ProfileType::Sample => (Runtime::system(), Aspect::Cpu),
-        };
-        if aspect == Aspect::Tasks && runtime.providers(aspect).is_empty() {
-            let message = format!("a {} process has no goroutines", runtime.name);
-            return Observed::nothing(
-                aspect,
-                [Limitation::new(Code::Unsupported, message, "ask for the type cpu")],
-            );
+    fn take(&self, request: &Request<'_>, window: &Window) -> Profiled {
+        let runtime = Runtime::of(request.process);
+        match self.kind {
+            ProfileType::Heap => {
+                profiling::whole(runtime, Signal::LiveHeap, request).unwrap_or_else(|refusal| {
+                    profiling::over(window, runtime, Signal::Allocations, request).after(refusal)
+                })
+            }
+            ProfileType::Cpu => profiling::over(window, runtime, Signal::OnCpu, request),
+            ProfileType::Sample => profiling::over(window, Runtime::system(), Signal::OnCpu, request),
+            ProfileType::Goroutine => {
+                profiling::whole(runtime, Signal::Tasks, request).unwrap_or_else(|refusal| {
+                    let none = Limitation::new(
+                        Code::Unsupported,
+                        format!("a {} process has no goroutines", runtime.name),
+                        "ask for the type cpu",
+                    );
+                    match runtime.providers(Signal::Tasks).is_empty() {
+                        true => Profiled::default().after(Some(none)),
+                        false => profiling::over(
+                            &window.dependant(Duration::from_millis(1)),
+                            runtime,
+                            Signal::Tasks,
+                            request,
+                        )
+                        .after(refusal),
+                    }
+                })
+            }
         }
-        let (attach, address) = (self.attach, self.pprof_address);
-        runtime.whole().observe(aspect, &Request { process, window, attach, address, touched })
     }
 
     fn keep(&self, mut draft: NamedTempFile, stem: &Path, bytes: &[u8]) -> Result<ProfileArtifact, Error> {
-        let extension = if bytes.starts_with(&[0x1f, 0x8b]) { "pb.gz" } else { "txt" };
-        let path = if self.output.is_some() { stem.into() } else { stem.with_added_extension(extension) };
+        let path = if self.output.is_some() { stem.into() } else { stem.with_added_extension("pb.gz") };
         let written = draft.write_all(bytes).and_then(|()| draft.as_file().sync_all()).and_then(|()| {
             draft.persist(&path)?;
             match LocalFiles.read(&path, monitor_formats::MAX_PROFILE_BYTES)? == bytes {

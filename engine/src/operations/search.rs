@@ -19,7 +19,6 @@ const MOST: usize = 1000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs, reason = "they are the fields of `ProcessDetails`")]
-#[non_exhaustive]
 pub enum SearchField {
     Name,
     Cmd,
@@ -71,7 +70,6 @@ pub struct SearchRequest {
 
 /// The processes that a pattern found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProcessMatches {
     /// The processes.
     pub processes: Vec<ProcessDetails>,

@@ -7,7 +7,7 @@ use monitor_model::{CompactOptions, CompactSnapshot, Snapshot, Window};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Audience, Operation, interpretation, passes};
+use super::{Operation, passes};
 use crate::{Engine, Error};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(1);
@@ -33,8 +33,6 @@ pub struct SnapshotRequest {
     pub filesystem_limit: Option<usize>,
     /// Part of a mount point, device or type, in any case.
     pub filesystem_filter: Option<String>,
-    /// Who reads `next`.
-    pub audience: Audience,
 }
 
 /// A snapshot in either form.
@@ -49,7 +47,6 @@ pub enum SnapshotForm {
 
 /// A snapshot, and what it means.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct MachineView {
     /// The state of the whole machine in a few sentences, whatever the filters.
     pub summary: String,
@@ -67,14 +64,14 @@ impl Operation for SnapshotRequest {
     const NAME: &str = "snapshot";
     type Output = MachineView;
 
-    fn run(&self, _engine: &Engine, run: &Window) -> Result<MachineView, Error> {
+    fn run(&self, engine: &Engine, run: &Window) -> Result<MachineView, Error> {
         if self.length() > LONGEST_INTERVAL {
             return Err(Error::InvalidArgument("the interval is too long; give one from 0 to 60s".into()));
         }
         let options =
             SnapshotOptions { interval: self.length(), temperature_source: !self.no_temperature_source };
         let mut full = monitor_host::snapshot(&options, run);
-        let (summary, next) = interpretation::interpret(&full, self.audience);
+        let (summary, next) = monitor_analysis::interpret(&full, &engine.voice);
         let (snapshot, note) = if self.compact {
             let compact = full.compact(&CompactOptions {
                 process_limit: self.process_limit,

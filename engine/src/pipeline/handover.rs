@@ -4,29 +4,35 @@ use monitor_evidence::NewBundle;
 use monitor_model::{Investigation, StepName, Window};
 
 use super::step::joined;
-use super::{Captured, RunOptions, close, conclude, explain, stash};
-use crate::storage::{Storage, vault};
+use super::{Capture, RunOptions, close, conclude, explain, stash};
+use crate::storage::vault;
+use crate::{Engine, Error};
 
 /// The bundle of a capture, for another machine to store and record.
-pub(crate) fn hand_over(captured: Captured, options: &RunOptions, run: &Window) -> NewBundle {
-    let (diagnosed, report) = explain(captured, run);
-    stash::new_bundle(&diagnosed, &report, options)
+pub(crate) fn hand_over(
+    engine: &Engine,
+    capture: Capture,
+    options: &RunOptions,
+    run: &Window,
+) -> Result<NewBundle, Error> {
+    let (assessed, report) = explain(capture, &engine.voice, run)?;
+    Ok(stash::new_bundle(&assessed, &report, options))
 }
 
 /// Stores and records a bundle that was handed over, as if its steps had run here.
 pub(crate) fn take_over(
-    storage: &Storage,
-    captured: Captured,
+    engine: &Engine,
+    capture: Capture,
     options: &RunOptions,
     run: &Window,
-) -> Investigation {
+) -> Result<Investigation, Error> {
     // Where this fails, the stash step tries again and says why.
-    let about_copy = captured.stored.clone().filter(|_| !options.no_save).and_then(|bundle| {
-        let archive = storage.archive().ok()?;
+    let about_copy = capture.stored.clone().filter(|_| !options.no_save).and_then(|bundle| {
+        let archive = engine.storage.archive().ok()?;
         vault::copy(&archive, archive.adopt(bundle).ok()?, run).1
     });
-    let theirs = captured.case.steps.clone();
-    let mut report = conclude(storage, captured, options, run);
+    let theirs = capture.steps.clone();
+    let mut report = conclude(engine, capture, options, run)?;
     for step in &mut report.steps {
         match (step.step, theirs.iter().find(|theirs| theirs.step == step.step)) {
             // These ran where the source is. Here they only read the results.
@@ -37,5 +43,5 @@ pub(crate) fn take_over(
             _ => {}
         }
     }
-    close(report)
+    Ok(close(report))
 }

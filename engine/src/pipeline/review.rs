@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use monitor_model::{Code, Dossier, Limitation, StepName, Window};
+use monitor_model::{Code, Limitation, Review, StepName, Window};
 
-use super::{Captured, Outcome, close, explain, issue, stash};
-use crate::storage::Storage;
+use super::{Capture, Outcome, close, explain, issue, stash};
+use crate::{Engine, Error};
 
 /// A capture as a report shows it, with nothing stored.
-pub(crate) fn review(storage: &Storage, captured: Captured) -> Dossier {
-    let (diagnosed, mut report) = explain(captured, &Window::endless());
-    let captured = &diagnosed.captured;
-    report.stash = captured.stored.as_ref().map(|bundle| bundle.stash());
+pub(crate) fn review(engine: &Engine, capture: Capture) -> Result<Review, Error> {
+    let (storage, (assessed, mut report)) =
+        (&engine.storage, explain(capture, &engine.voice, &Window::endless())?);
+    let capture = &assessed.capture;
+    report.stash = capture.stored.as_ref().map(|bundle| bundle.stash());
     let absent = |what| Limitation::new(Code::Disabled, what, "`monitor replay` stores it");
-    let (recorded, unrecorded) = match storage.hurried(&Window::endless()).recorded(&captured.case.capture_id)
-    {
+    let (recorded, unrecorded) = match storage.hurried(&Window::endless()).recorded(&capture.capture_id) {
         Ok(recorded) => (recorded, absent("this issue store has no occurrence of it")),
         Err(error) => {
             (None, Limitation::new(Code::StoreFailed, error.to_string(), "run it again to see its issue"))
@@ -37,12 +37,16 @@ pub(crate) fn review(storage: &Storage, captured: Captured) -> Dossier {
         report.novelty = Some(recorded.occurrence.novelty);
         (report.issue, report.occurrence) = (Some(recorded.issue), Some(recorded.occurrence));
     }
-    Dossier {
+    let report_shows_time = !report.finding.time.is_empty();
+    let mut profile = assessed.profile().cloned();
+    profile.iter_mut().for_each(|profile| profile.extent = assessed.extent().or(profile.extent));
+    Ok(Review {
         investigation: close(report),
-        profile: diagnosed.profile().cloned(),
+        profile,
         own_frames: Vec::new(),
-        code: captured.case.code.clone(),
-        measurements: captured.case.measurements.clone(),
+        code: assessed.code.clone(),
+        measurements: assessed.process().map(|_| assessed.subject().measurements.clone()),
+        lanes: if report_shows_time { monitor_analysis::lanes(&capture.recording) } else { Vec::new() },
         history: None,
-    }
+    })
 }

@@ -3,25 +3,22 @@
 use monitor_adapters::vecgrep;
 use monitor_model::{Code, Limitation, Receipt, SemanticHit, StepName, Window};
 
-use super::case_file::SEMANTIC;
+use super::assessed::Assessed;
+use super::bundle::SEMANTIC;
 use super::correlate::{TURN, nothing_to_place, root_for_companions};
-use super::diagnose::Diagnosed;
 use super::json_bytes;
 use super::step::{Outcome, joined};
 
-pub(super) fn search(diagnosed: &Diagnosed, run: &Window) -> Outcome<Vec<SemanticHit>> {
-    if let Some(recalled) = diagnosed.recalled(StepName::Semantic, SEMANTIC) {
+pub(super) fn search(assessed: &Assessed, run: &Window) -> Outcome<Vec<SemanticHit>> {
+    if let Some(recalled) = assessed.recalled(StepName::Semantic, SEMANTIC) {
         return recalled;
     }
-    let Some(culprit) = &diagnosed.diagnosis.finding.culprit else {
+    let Some(culprit) = &assessed.assessment.finding.culprit else {
         return Outcome::skipped(nothing_to_place());
     };
-    let file = culprit
-        .file
-        .as_deref()
-        .filter(|file| diagnosed.captured.case.code.files.values().any(|known| known == file));
+    let file = culprit.file.as_deref().filter(|file| assessed.code.files.values().any(|known| known == file));
     let Some(codebase) =
-        diagnosed.captured.codebase.as_ref().filter(|codebase| file.is_some() || codebase.has_marker())
+        assessed.capture.source.codebase.as_ref().filter(|codebase| file.is_some() || codebase.has_marker())
     else {
         // The correlate step has said why, and what to do.
         return Outcome::skipped(Limitation::new(
@@ -31,12 +28,12 @@ pub(super) fn search(diagnosed: &Diagnosed, run: &Window) -> Outcome<Vec<Semanti
         ));
     };
     let query = vecgrep::Query { function: &culprit.func, file, line: culprit.line };
-    let (provider, hits, limitations) = match root_for_companions(diagnosed)
+    let (provider, hits, limitations) = match root_for_companions(assessed)
         .and_then(|root| vecgrep::search(root, &query, &run.dependant(TURN)))
     {
         Ok(found) => ("vecgrep", found.hits, Vec::from_iter(found.limitation)),
         Err(why) => {
-            let query = monitor_source::Query {
+            let query = monitor_codebase::Query {
                 function: &culprit.func,
                 file: file.unwrap_or_default(),
                 line: culprit.line.unwrap_or(0),

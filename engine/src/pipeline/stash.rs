@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use monitor_evidence::{Bundle, NewBundle, Trigger};
 use monitor_model::{Code, Investigation, Limitation, Receipt, Stash, Window};
 
-use super::diagnose::Diagnosed;
+use super::assessed::Assessed;
 use super::{Outcome, RunOptions};
 use crate::storage::{Saved, Storage, vault};
 
@@ -19,13 +19,13 @@ pub(super) fn receipt(stash: &Stash) -> Receipt {
 
 pub(super) fn stash(
     storage: &Storage,
-    diagnosed: &Diagnosed,
+    assessed: &Assessed,
     report: &Investigation,
     options: &RunOptions,
     run: &Window,
 ) -> Outcome<Saved> {
-    let captured = &diagnosed.captured;
-    let saved = match &captured.stored {
+    let capture = &assessed.capture;
+    let saved = match &capture.stored {
         _ if options.no_save => {
             return Outcome::skipped(Limitation::new(
                 Code::Disabled,
@@ -34,9 +34,9 @@ pub(super) fn stash(
             ));
         }
         Some(bundle) => storage.keep(bundle),
-        None => match earlier_bundle(storage, &captured.case.capture_id) {
+        None => match earlier_bundle(storage, &capture.capture_id) {
             Some(bundle) => storage.keep(&bundle),
-            None => storage.save(new_bundle(diagnosed, report, options), run),
+            None => storage.save(new_bundle(assessed, report, options), run),
         },
     };
     match saved {
@@ -61,21 +61,21 @@ fn earlier_bundle(storage: &Storage, capture_id: &str) -> Option<Bundle> {
     cited.iter().find_map(|evidence| storage.open_bundle(evidence.uri.as_ref()).ok())
 }
 
-pub(super) fn new_bundle(diagnosed: &Diagnosed, report: &Investigation, options: &RunOptions) -> NewBundle {
-    let case = &diagnosed.captured.case;
+pub(super) fn new_bundle(assessed: &Assessed, report: &Investigation, options: &RunOptions) -> NewBundle {
+    let capture = &assessed.capture;
     let trigger = if options.alert.is_some() { Trigger::Alert } else { Trigger::Investigate };
-    let process = case.process.clone().unwrap_or_default();
+    let process = assessed.process().cloned().unwrap_or_default();
     NewBundle {
         ttl: Some(options.ttl.unwrap_or_default()),
         tags: Vec::from_iter(report.pid.map(|pid| format!("pid:{pid}"))),
-        context: case.context.clone(),
+        context: capture.context.clone(),
         diagnosis: serde_json::to_value(&report.finding).ok(),
         alert: options.alert.clone(),
         profile_method: report.profile_method.clone(),
         codebase_root: process.codebase_root,
         runtime: Some(process.runtime).filter(|runtime| !runtime.is_empty()),
         main_script: process.main_script,
-        files: diagnosed.captured.files(report, diagnosed.shown),
-        ..NewBundle::new(trigger, &case.capture_id, Timestamp::now())
+        files: super::bundle::files(assessed, report),
+        ..NewBundle::new(trigger, &capture.capture_id, Timestamp::now())
     }
 }

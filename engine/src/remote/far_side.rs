@@ -15,7 +15,6 @@ use crate::{Engine, Error, ErrorKind};
 
 /// What a caller may ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Access {
     /// Whatever this user could do here.
     Full,
@@ -85,7 +84,7 @@ impl Engine {
                     let _ = io::copy(&mut input, &mut io::sink());
                     cut.cut(Cut::Interrupted);
                 })?;
-                dispatch(self, call, access, run)
+                dispatch(&Self { voice: call.voice.clone(), ..self.clone() }, call, access, run)
             }
             Ok(_) => Err(Reply::Unsupported { why: format!("it speaks protocol {PROTOCOL}") }),
             Err(Unread::Ended | Unread::TimedOut) => return Ok(()),

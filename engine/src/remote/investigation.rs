@@ -14,30 +14,24 @@ use serde_json::Value;
 use super::Link;
 use super::far_side::scratch_folder;
 use super::wire::Answer;
-use crate::pipeline::{self, Captured};
+use crate::pipeline::{self, Capture};
 use crate::{Engine, Error, InvestigateOptions, RunOptions, Target, context};
 
 /// The documents of a bundle are parsed whole, and parts of them go into the issue store.
-const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
+const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 const NAME_LENGTH: usize = 200;
-
-/// A process that runs already. A command to start cannot be said, so no caller can have one run.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Running {
-    Pid(u32),
-    Name(String),
-    Port(u16),
-}
 
 /// An option that a server does not know is refused, and not ignored.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct InvestigateRequest {
-    target: Running,
-    duration: Duration,
+    target: Target,
+    duration: Option<Duration>,
+    #[serde(default)]
+    until_exit: bool,
     #[serde(default)]
     attach: bool,
+    max_pause: Option<Duration>,
     pprof_address: Option<SocketAddr>,
     #[serde(default)]
     record_screen: bool,
@@ -53,18 +47,26 @@ impl InvestigateRequest {
     pub(super) const NAME: &str = "investigate";
 
     /// On the server: the steps that need the process or its source, and their bundle as the attachment.
-    pub(super) fn answer(_: &Engine, request: Self, run: &Window) -> Result<Answer, Error> {
-        let Self { target, duration, attach, pprof_address, record_screen, codebase, ttl, context, host } =
-            request;
-        let target = match target {
-            Running::Pid(pid) => Target::Pid(pid),
-            Running::Name(name) => Target::Name(name),
-            Running::Port(port) => Target::Port(port),
-        };
+    pub(super) fn answer(engine: &Engine, request: Self, run: &Window) -> Result<Answer, Error> {
+        let Self {
+            target,
+            duration,
+            until_exit,
+            attach,
+            max_pause,
+            pprof_address,
+            record_screen,
+            codebase,
+            ttl,
+            context,
+            host,
+        } = request;
         let options = InvestigateOptions {
             run: RunOptions { codebase, ttl, context, ..RunOptions::default() },
             duration,
+            until_exit,
             attach,
+            max_pause,
             pprof_address,
             record_screen,
             ..InvestigateOptions::default()
@@ -72,10 +74,10 @@ impl InvestigateRequest {
         options.check()?;
         // A folder that cannot be had is found out before the target is touched.
         let folder = scratch_folder()?;
-        let mut captured = options.watch(&target, run)?;
-        (captured.case.host, captured.case.server) = (Some(host.clone()), Some(host));
+        let mut capture = options.watch(&target, run)?;
+        (capture.host, capture.server) = (Some(host.clone()), Some(host));
         let (archive, mut attachment) = (Archive::at(folder.path()), Vec::new());
-        let stash = archive.write(pipeline::hand_over(captured, &options.run, run))?;
+        let stash = archive.write(pipeline::hand_over(engine, capture, &options.run, run)?)?;
         archive.open(&stash.uri)?.export(&mut attachment)?;
         Ok(Answer { result: Value::Null, attachment })
     }
@@ -89,21 +91,13 @@ impl Link {
         options: &InvestigateOptions,
         run: &Window,
     ) -> Result<Investigation, Error> {
-        let target = match target {
-            Target::Pid(pid) => Running::Pid(*pid),
-            Target::Name(name) => Running::Name(name.clone()),
-            Target::Port(port) => Running::Port(*port),
-            Target::Command(_) => {
-                return Err(Error::InvalidArgument(
-                    "monitor starts no command on a server; start it there, and give its pid, name or :PORT"
-                        .into(),
-                ));
-            }
-        };
+        target.check_for_server()?;
         let request = InvestigateRequest {
-            target,
+            target: target.clone(),
             duration: options.duration,
+            until_exit: options.until_exit,
             attach: options.attach,
+            max_pause: options.max_pause,
             pprof_address: options.pprof_address,
             record_screen: options.record_screen,
             codebase: options.run.codebase.clone(),
@@ -112,7 +106,12 @@ impl Link {
             host: self.name.clone(),
         };
         let (folder, started_at) = (scratch_folder()?, Timestamp::now());
-        let answer = self.call(InvestigateRequest::NAME, &request, options.duration, run)?;
+        let answer = self.call(
+            InvestigateRequest::NAME,
+            &request,
+            options.length().unwrap_or(Duration::from_secs_f64(monitor_analysis::LONGEST_SECONDS)),
+            run,
+        )?;
         let quarantine = Archive::at(folder.path());
         let stash = quarantine.import(&answer.attachment[..]).map_err(|error| match error {
             monitor_evidence::Error::BadImport(flaw) => {
@@ -123,31 +122,30 @@ impl Link {
         })?;
         let bundle = quarantine.open(&stash.uri)?;
         drop((answer, folder));
-        let captured = received(bundle, request, started_at).map_err(|why| self.bad_answer(why))?;
-        Ok(pipeline::take_over(&engine.storage, captured, &options.run, run))
+        let capture = received(bundle, request, started_at).map_err(|why| self.bad_answer(why))?;
+        pipeline::take_over(engine, capture, &options.run, run)
     }
 }
 
 /// A server's bundle as a capture. Where and when it was seen, and its labels, are this machine's to say.
-fn received(bundle: Bundle, request: InvestigateRequest, started_at: Timestamp) -> Result<Captured, String> {
+fn received(bundle: Bundle, request: InvestigateRequest, started_at: Timestamp) -> Result<Capture, String> {
     let manifest = bundle.manifest().clone();
     let mut documents = manifest.artifacts.iter().filter(|file| file.name.ends_with(".json"));
     if let Some(large) = documents.find(|file| file.size_bytes > MAX_DOCUMENT_BYTES) {
         return Err(format!("its bundle's {} is over {} MiB", large.name, MAX_DOCUMENT_BYTES >> 20));
     }
-    let mut captured = Captured::from_bundle(bundle).map_err(|error| error.to_string())?;
-    let case = &mut captured.case;
-    let is_as_asked =
-        request.ttl.is_none_or(|ttl| manifest.ttl == Some(ttl)) && case.host.as_ref() == Some(&request.host);
-    if case.process.is_none() || case.capture_id.len() != 64 || !is_as_asked {
+    let mut capture = Capture::from_bundle(bundle).map_err(|error| error.to_string())?;
+    let is_as_asked = request.ttl.is_none_or(|ttl| manifest.ttl == Some(ttl))
+        && capture.host.as_ref() == Some(&request.host);
+    if capture.recording.is_file || capture.capture_id.len() != 64 || !is_as_asked {
         return Err("its bundle is not of the investigation that was asked for".into());
     }
-    case.project = clip(&case.project, NAME_LENGTH).into_owned();
-    case.service =
-        request.context.service.clone().unwrap_or_else(|| clip(&case.service, NAME_LENGTH).into_owned());
-    case.context = RunContext { service: Some(case.service.clone()), ..request.context };
-    case.server = Some(request.host);
+    capture.project = clip(&capture.project, NAME_LENGTH).into_owned();
+    capture.service =
+        request.context.service.clone().unwrap_or_else(|| clip(&capture.service, NAME_LENGTH).into_owned());
+    capture.context = RunContext { service: Some(capture.service.clone()), ..request.context };
+    capture.server = Some(request.host);
     // A server's clock that runs behind would hide a regression.
-    case.started_at = started_at;
-    Ok(captured)
+    capture.started_at = started_at;
+    Ok(capture)
 }

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use monitor_adapters::ssh::{Failure, Login, Session};
 use monitor_config::{Paths, Server};
-use monitor_model::{Window, bytes_text, clip};
+use monitor_model::{Audience, Voice, Window, bytes_text, clip};
 use serde::Serialize;
 
 use super::error::words;
-use super::next_steps::{name_server, with_server};
 use super::wire::{self, Answer, Call, Greeting, PROTOCOL, Reply, Unread};
 use super::{FAR_SIDE_COMMAND, RemoteError, RemoteProblem, Served};
 use crate::operations::Operation;
@@ -29,6 +28,7 @@ const VERSION_LENGTH: usize = 40;
 pub struct Link {
     pub(super) name: String,
     pub(super) server: Server,
+    pub(super) audience: Audience,
 }
 
 impl Link {
@@ -48,8 +48,7 @@ impl Link {
         operation: &O,
         run: &Window,
     ) -> Result<(O::Output, Vec<u8>), Error> {
-        let Answer { mut result, attachment } = self.call(O::NAME, operation, operation.length(), run)?;
-        name_server(&mut result, &self.name);
+        let Answer { result, attachment } = self.call(O::NAME, operation, operation.length(), run)?;
         Ok((serde_json::from_value(result).map_err(|error| self.bad_answer(error))?, attachment))
     }
 
@@ -68,6 +67,7 @@ impl Link {
                     protocol: PROTOCOL,
                     operation: operation.into(),
                     confirm: R::ACTS,
+                    voice: Voice { audience: self.audience, server: Some(self.name.clone()) },
                     request,
                 })
             })
@@ -84,8 +84,9 @@ impl Link {
             receive(&mut session, window.saturating_add(OVERRUN), &version)
         });
         answer.map_err(|mut problem| {
-            if let RemoteProblem::Failed { message, .. } = &mut problem {
-                *message = with_server(message, &self.name);
+            if let RemoteProblem::Failed { message, kind: ErrorKind::NotFound, .. } = &mut problem {
+                // Followed here as it stands, its advice would look at the wrong machine.
+                message.push_str(&format!(" (with --server {})", self.name));
             }
             self.error(problem)
         })

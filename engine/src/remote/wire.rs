@@ -1,8 +1,8 @@
 //! What the two monitors say to each other. Each message is one line of JSON:
 //!
 //! ```text
-//! there  @monitor {"protocol":1,"version":"0.1.0"}
-//! here   {"protocol":1,"operation":"investigate","confirm":true,"request":{…}}
+//! there  @monitor {"protocol":2,"version":"0.1.0"}
+//! here   {"protocol":2,"operation":"investigate","confirm":true,"request":{…}}
 //! there  @monitor {"done":{"result":null,"attachment_bytes":48211}}
 //! there  (48211 bytes)
 //! ```
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Goes up whenever a monitor of the version before could misread a message, a request or a result.
-pub(super) const PROTOCOL: u32 = 1;
+pub(super) const PROTOCOL: u32 = 2;
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) const MAX_REQUEST_BYTES: u64 = 1 << 20;
@@ -45,6 +45,9 @@ pub(super) struct Call {
     pub(super) confirm: bool,
     #[serde(default)]
     pub(super) request: Value,
+    /// How the result is to say what to do next.
+    #[serde(default)]
+    pub(super) voice: monitor_model::Voice,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -163,8 +166,8 @@ mod tests {
     }
 
     #[test]
-    fn the_messages_of_protocol_1_are_read() {
-        let mut there = &br#"@monitor {"protocol":1,"version":"0.1.0"}
+    fn the_messages_of_protocol_2_are_read() {
+        let mut there = &br#"@monitor {"protocol":2,"version":"0.1.0"}
 @monitor {"done":{"result":[],"attachment_bytes":0}}
 @monitor {"failed":{"code":"not_found","message":"no such process"}}
 @monitor {"unsupported":{"why":"unknown operation"}}

@@ -13,7 +13,6 @@ use crate::{Engine, Error};
 
 /// Whether issues and evidence can be stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct StoreChecks {
     /// The issue store.
     pub issues: StoreCheck,
@@ -23,7 +22,6 @@ pub struct StoreChecks {
 
 /// The test of one store.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct StoreCheck {
     /// `sqlite`, `postgres`, `files` or `s3`.
     pub kind: String,

@@ -1,14 +1,14 @@
-//! Takes bundles and occurrences to the shared stores. An occurrence never arrives before its bundle.
+//! Takes bundles and occurrences to their stores. An occurrence never arrives before its bundle.
 
 use std::cell::OnceCell;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use monitor_evidence::{Entry, SharedArchive};
+use monitor_evidence::{Citer, Entry, SharedArchive};
 use monitor_issues::{NewOccurrence, Recorded, Store};
 use monitor_model::{Code, INCIDENT_URI_PREFIX, Limitation, Window};
 
-use super::waiting::{Claim, Parcel, Waiting};
+use super::waiting::{Claim, Waiting, WaitingOccurrence};
 use super::{Saved, Storage, Synced};
 use crate::Error;
 use crate::pipeline::joined;
@@ -30,21 +30,23 @@ pub(crate) enum NotRecorded {
 impl Storage {
     /// Records an occurrence, after those that earlier runs left waiting.
     pub(crate) fn record(&self, occurrence: NewOccurrence) -> Result<Recorded, NotRecorded> {
-        if !self.locations.shares_anything() {
-            return self.issues().and_then(|store| Ok(store.record(occurrence)?)).map_err(NotRecorded::Lost);
-        }
         let occurrence = occurrence.checked().map_err(|error| NotRecorded::Lost(error.into()))?;
-        let parcel = Parcel::new(occurrence, self.locations.issue_file().cloned());
-        let claim = self.waiting().and_then(|waiting| waiting.add_occurrence(&parcel));
-        let (courier, mut earlier) = (Courier::new(self), Synced::default());
-        let outcome = match courier.catch_up(&Window::of(CATCHING_UP), &mut earlier) {
+        let pending = WaitingOccurrence::new(occurrence, self.locations.issue_file().cloned());
+        let claim = self.waiting().and_then(|waiting| waiting.add_occurrence(&pending));
+        let (delivery, mut earlier) = (Delivery::new(self), Synced::default());
+        let outcome = match delivery.catch_up(&Window::of(CATCHING_UP), &mut earlier) {
             Err(error @ Error::Issues(_)) => Err(error),
-            _ => courier.record(parcel.occurrence, &mut earlier),
+            _ => delivery.record(pending.occurrence, &mut earlier),
         };
         match (outcome, claim) {
             (Ok(recorded), claim) => {
                 claim.map(Claim::delivered).unwrap_or_default();
                 Ok(recorded)
+            }
+            // A file that is no store, or a damaged one, will not mend by itself.
+            (Err(error), claim) if !self.locations.shares_anything() && !error.is_locked() => {
+                claim.map(Claim::delivered).unwrap_or_default();
+                Err(NotRecorded::Lost(error))
             }
             (Err(error), Ok(_)) => Err(NotRecorded::Waiting(waits("occurrence", &error))),
             (Err(error), Err(unkept)) => {
@@ -59,13 +61,13 @@ impl Storage {
         if !self.locations.shares_evidence() {
             return saved;
         }
-        let (courier, id) = (Courier::new(self), &saved.stash.registry_id);
+        let (delivery, id) = (Delivery::new(self), &saved.stash.registry_id);
         // Without the mark, the occurrence's delivery still finds that the bucket lacks the bundle.
         let _ = self.waiting().and_then(|waiting| waiting.add_bundle(id));
-        match courier.upload(id) {
+        match delivery.upload(id) {
             Ok((entry, _)) => {
                 // This needs the issue store, whose failure the next step reports. The mark stays till then.
-                let _ = courier.hold(&entry);
+                let _ = delivery.hold(&entry);
                 saved.is_shared = true;
             }
             Err(error) => {
@@ -87,13 +89,13 @@ fn waits(what: &str, error: &Error) -> Limitation {
 }
 
 /// Opens each store once, when it is first needed.
-pub(super) struct Courier<'a> {
+pub(super) struct Delivery<'a> {
     storage: &'a Storage,
     store: OnceCell<Store>,
     shared: OnceCell<SharedArchive>,
 }
 
-impl<'a> Courier<'a> {
+impl<'a> Delivery<'a> {
     pub(super) fn new(storage: &'a Storage) -> Self {
         Self { storage, store: OnceCell::new(), shared: OnceCell::new() }
     }
@@ -113,20 +115,23 @@ impl<'a> Courier<'a> {
         let (waiting, locations) = (self.storage.waiting()?, &self.storage.locations);
         for path in waiting.occurrences()?.iter().take_while(|_| time.is_open()) {
             let Some(claim) = Claim::take(path) else { continue };
-            let parcel = match Parcel::read(path) {
-                Ok(parcel) => parcel,
+            let pending = match WaitingOccurrence::read(path) {
+                Ok(pending) => pending,
                 Err(problem) => {
                     done.problems.push(problem);
                     continue;
                 }
             };
-            if !locations.shares_issues() && parcel.issue_file.as_ref() != locations.issue_file() {
+            // A host that joins a team takes its own store along, and no other.
+            let is_moved = locations.shares_issues()
+                && pending.issue_file.as_ref() == locations.own_issues.as_ref().ok();
+            if pending.issue_file.as_ref() != locations.issue_file() && !is_moved {
                 done.problems.push(format!(
                     "{path:?} is waiting for another issue store; set MONITOR_ISSUES_STORE to it"
                 ));
                 continue;
             }
-            match self.record(parcel.occurrence, done) {
+            match self.record(pending.occurrence, done) {
                 Ok(_) => {
                     done.occurrences += 1;
                     claim.delivered();
@@ -164,6 +169,10 @@ impl<'a> Courier<'a> {
     fn record(&self, mut occurrence: NewOccurrence, done: &mut Synced) -> Result<Recorded, Error> {
         for cited in &mut occurrence.evidence {
             let Some(id) = cited.uri.strip_prefix(INCIDENT_URI_PREFIX) else { continue };
+            let file = self.storage.locations.issue_file().map(|file| file.to_string_lossy().into_owned());
+            let citer = Citer { store: self.store()?.store_id()?, file };
+            // The bundle may be in the bucket alone. The occurrence is worth having either way.
+            let _ = self.storage.archive().map(|archive| archive.cite(id, citer));
             let is_waiting = self.storage.waiting().is_ok_and(|waiting| waiting.has_bundle(id));
             let is_missing = || -> Result<bool, Error> {
                 let shared = self.shared()?;

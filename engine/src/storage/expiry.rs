@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use monitor_evidence::{Entry, ExpiredBundle};
-use monitor_issues::Store;
+
 use monitor_model::Window;
 
 use super::Storage;
-use super::delivery::Courier;
-use super::waiting::Parcel;
+use super::delivery::Delivery;
+use super::waiting::WaitingOccurrence;
 use crate::{Error, Pruned};
 
 /// How long a run spends on each of the two archives.
@@ -19,11 +19,11 @@ const EACH_RUN: Duration = Duration::from_secs(1);
 impl Storage {
     /// Removes up to `limit` expired bundles from the shared store, and as many from this machine.
     pub(crate) fn prune(&self, limit: usize) -> Result<Pruned, Error> {
-        let (courier, mut pruned) = (Courier::new(self), Pruned::default());
+        let (delivery, mut pruned) = (Delivery::new(self), Pruned::default());
         if self.locations.shares_evidence() {
-            self.prune_shared(&courier, limit, &mut pruned)?;
+            self.prune_shared(&delivery, limit, &mut pruned)?;
         }
-        self.prune_local(&courier, limit, &mut pruned)?;
+        self.prune_local(&delivery, limit, &mut pruned)?;
         for ids in [&mut pruned.removed, &mut pruned.kept] {
             ids.sort();
             ids.dedup();
@@ -41,9 +41,7 @@ impl Storage {
             self.shared()?.map_or(Ok(false), |shared| self.with_bucket(|| shared.contains(&bundle.id)))?;
         let is_let_go = || -> Result<bool, Error> {
             let store = self.issues()?;
-            // Another issue store may cite what this one does not.
-            Ok(store.issue_of_evidence(&bundle.tree_hash)?.is_some()
-                && store.expire_evidence(&bundle.tree_hash)?)
+            self.other_citers(&store, &bundle.id, &bundle.tree_hash)?.let_go(&store, &bundle.tree_hash)
         };
         Ok((is_only_a_copy || is_let_go()?) && self.archive()?.remove(&bundle.id).map(|_| true)?)
     }
@@ -56,8 +54,8 @@ impl Storage {
         }
     }
 
-    fn prune_shared(&self, courier: &Courier, limit: usize, pruned: &mut Pruned) -> Result<(), Error> {
-        let (shared, store, now) = (courier.shared()?, courier.store()?, Timestamp::now());
+    fn prune_shared(&self, delivery: &Delivery, limit: usize, pruned: &mut Pruned) -> Result<(), Error> {
+        let (shared, store, now) = (delivery.shared()?, delivery.store()?, Timestamp::now());
         let (owner, time) = (store.store_id()?, self.pruning_time());
         let holds =
             if self.is_hurried { shared.due(&owner, now, limit) } else { shared.expired(&owner, now) }?;
@@ -72,20 +70,20 @@ impl Storage {
         Ok(())
     }
 
-    fn prune_local(&self, courier: &Courier, limit: usize, pruned: &mut Pruned) -> Result<(), Error> {
+    fn prune_local(&self, delivery: &Delivery, limit: usize, pruned: &mut Pruned) -> Result<(), Error> {
         let archive = self.archive()?;
         let expired = archive.expired(Timestamp::now())?;
         if expired.is_empty() {
             return Ok(());
         }
-        let (awaited, unmoved) = (self.awaited()?, self.unmoved_history()?);
+        let awaited = self.awaited()?;
         let (time, limit) = (self.pruning_time(), limit.saturating_add(pruned.removed.len()));
         for bundle in expired {
             if pruned.removed.len() == limit || !time.is_open() {
                 break;
             }
             let is_awaited = awaited.iter().any(|digits| bundle.tree_hash.starts_with(digits));
-            if !is_awaited && self.lets_go(courier, unmoved.as_ref(), &bundle)? {
+            if !is_awaited && self.lets_go(delivery, &bundle)? {
                 archive.remove(&bundle.id)?;
                 pruned.removed.push(bundle.id);
             } else {
@@ -96,39 +94,25 @@ impl Storage {
     }
 
     /// Whether this machine's copy may go. If it is the only one, its occurrences have been told.
-    fn lets_go(
-        &self,
-        courier: &Courier,
-        unmoved: Option<&Store>,
-        bundle: &ExpiredBundle,
-    ) -> Result<bool, Error> {
-        let (store, tree_hash) = (courier.store()?, &bundle.tree_hash);
+    fn lets_go(&self, delivery: &Delivery, bundle: &ExpiredBundle) -> Result<bool, Error> {
+        let (store, tree_hash) = (delivery.store()?, &bundle.tree_hash);
         if store.keeps_evidence(tree_hash)? {
             return Ok(false);
         }
-        if let Some(local) = unmoved
-            && store.issue_of_evidence(tree_hash)?.is_none()
-            && !local.expire_evidence(tree_hash)?
-        {
-            return Ok(false);
+        let others = self.other_citers(store, &bundle.id, tree_hash)?;
+        match self.locations.shares_evidence() && delivery.shared()?.contains(&bundle.id)? {
+            true => Ok(!others.keep(tree_hash)),
+            false => others.let_go(store, tree_hash),
         }
-        let is_only_a_copy = self.locations.shares_evidence() && courier.shared()?.contains(&bundle.id)?;
-        Ok(is_only_a_copy || store.expire_evidence(tree_hash)?)
     }
 
     /// The ids or tree hashes of the bundles that are waiting, or that a waiting occurrence cites.
     fn awaited(&self) -> Result<Vec<String>, Error> {
         let Ok(waiting) = self.waiting() else { return Ok(Vec::new()) };
-        let parcels = waiting.occurrences()?.into_iter().filter_map(|path| Parcel::read(&path).ok());
-        let cited = parcels.flat_map(|parcel| parcel.occurrence.evidence).filter_map(|cited| cited.tree_hash);
+        let pending =
+            waiting.occurrences()?.into_iter().filter_map(|path| WaitingOccurrence::read(&path).ok());
+        let cited =
+            pending.flat_map(|pending| pending.occurrence.evidence).filter_map(|cited| cited.tree_hash);
         Ok(cited.chain(waiting.bundles()?).collect())
-    }
-
-    /// The store that this machine used before it joined a team. Its open issues still need their evidence.
-    fn unmoved_history(&self) -> Result<Option<Store>, Error> {
-        match &self.locations.own_issues {
-            Ok(path) if self.locations.shares_issues() => Ok(Store::open_existing(path)?),
-            _ => Ok(None),
-        }
     }
 }

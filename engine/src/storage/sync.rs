@@ -10,12 +10,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Storage;
-use super::delivery::Courier;
+use super::delivery::Delivery;
 use crate::{Engine, Error};
 
 /// What a sync did, and what it left.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Synced {
     /// The bundles that were uploaded.
     pub bundles: u64,
@@ -34,7 +33,6 @@ pub struct Synced {
 
 /// A local history, copied to the shared issue store.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct MovedHistory {
     /// The issues that gained occurrences.
     pub issues: u64,
@@ -67,19 +65,19 @@ impl Engine {
             None => None,
         };
         let synced =
-            self.storage.sync(|courier, done| self.storage.move_history(courier, source.as_ref(), done));
+            self.storage.sync(|delivery, done| self.storage.move_history(delivery, source.as_ref(), done));
         synced.inspect(|_| self.relay_issues())
     }
 }
 
 impl Storage {
-    fn sync(&self, first: impl FnOnce(&Courier, &mut Synced) -> Result<(), Error>) -> Result<Synced, Error> {
-        let (courier, waiting, mut done) = (Courier::new(self), self.waiting()?, Synced::default());
+    fn sync(&self, first: impl FnOnce(&Delivery, &mut Synced) -> Result<(), Error>) -> Result<Synced, Error> {
+        let (delivery, waiting, mut done) = (Delivery::new(self), self.waiting()?, Synced::default());
         let outcome =
-            first(&courier, &mut done).and_then(|()| courier.catch_up(&Window::endless(), &mut done));
+            first(&delivery, &mut done).and_then(|()| delivery.catch_up(&Window::endless(), &mut done));
         // With nothing to deliver, this is still how the schema gets created or migrated.
         let outcome =
-            outcome.and_then(|()| self.locations.shares_issues().then(|| courier.store()).transpose());
+            outcome.and_then(|()| self.locations.shares_issues().then(|| delivery.store()).transpose());
         done.problems.extend(outcome.err().map(|error| error.to_string()));
         (done.waiting_bundles, done.waiting_occurrences) =
             (waiting.bundles()?.len(), waiting.occurrences()?.len());
@@ -88,16 +86,16 @@ impl Storage {
 
     fn move_history(
         &self,
-        courier: &Courier,
+        delivery: &Delivery,
         source: Option<&Store>,
         done: &mut Synced,
     ) -> Result<(), Error> {
-        let (store, mut held) = (courier.store()?, BTreeSet::new());
+        let (store, mut held) = (delivery.store()?, BTreeSet::new());
         if self.locations.shares_evidence() {
             let listing = self.archive()?.list()?;
             done.problems.extend(listing.damaged.iter().map(ToString::to_string));
             for entry in listing.entries.iter().rev() {
-                held.extend(courier.send_bundle(&entry.id, done)?.map(|entry| entry.tree_hash));
+                held.extend(delivery.send_bundle(&entry.id, done)?.map(|entry| entry.tree_hash));
             }
         }
         let Some(source) = source else { return Ok(()) };
@@ -106,7 +104,7 @@ impl Storage {
         done.history = Some(MovedHistory { issues, occurrences, already_there });
         if !held.is_empty() {
             // Nobody would ever release what the local store still holds in the bucket.
-            let shared = courier.shared()?;
+            let shared = delivery.shared()?;
             let holds = shared.expired(&source.store_id()?, Timestamp::MAX)?;
             holds
                 .iter()

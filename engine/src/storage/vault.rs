@@ -45,12 +45,12 @@ fn save(
     if entry.copy == CopyState::Saved {
         return Ok((entry, None));
     }
-    let ttl = entry.ttl.and_then(|ttl| ttl.for_fcheap(Timestamp::now()));
+    let ttl = entry.ttl.map(|ttl| ttl.for_fcheap(Timestamp::now())).unwrap_or_default();
     let request = fcheap::SaveRequest {
         dir: Path::new(&entry.bundle_path),
         name: &entry.name,
         tags: &entry.tags,
-        ttl: ttl.as_deref(),
+        ttl: &ttl,
         tree_hash: &entry.tree_hash,
     };
     Ok(match fcheap::save(&request, &run.dependant(DEADLINE)) {

@@ -1,9 +1,10 @@
-//! What has yet to reach a shared store. Each is put here before the first attempt and taken away after the
+//! What has yet to reach its store or its receiver. Each is put here before the first attempt and taken away after the
 //! last, so a crash can only make it be sent again, which the stores take once.
 //!
 //! ```text
 //! waiting/bundles/<id>                      empty: the bundle itself is in the archive
 //! waiting/occurrences/<nanosecond>-….json   locked by the process that is delivering it
+//! waiting/posts/<receiver>/….json           the same, for webhooks
 //! ```
 
 use std::fs::{self, DirBuilder, File};
@@ -13,30 +14,30 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use monitor_issues::NewOccurrence;
-use monitor_model::read_capped;
+use monitor_model::{mask_json, read_capped};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
 const SCHEMA_VERSION: u64 = 1;
-const MAX_BYTES: u64 = 16 << 20;
+pub(super) const MAX_BYTES: u64 = 16 << 20;
 const EXTENSION: &str = ".json";
 
 /// An occurrence, and where it is going.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Parcel {
+pub(super) struct WaitingOccurrence {
     schema_version: u64,
     /// The issue store's file. `None` is a server, whose URL is not kept: it may be corrected meanwhile.
     pub(super) issue_file: Option<PathBuf>,
     pub(super) occurrence: NewOccurrence,
 }
 
-impl Parcel {
+impl WaitingOccurrence {
     pub(super) fn new(occurrence: NewOccurrence, issue_file: Option<PathBuf>) -> Self {
         Self { schema_version: SCHEMA_VERSION, issue_file, occurrence }
     }
 
-    /// The error says why the file is no parcel, and what to do.
+    /// The error says why the file is no pending, and what to do.
     pub(super) fn read(path: &Path) -> Result<Self, String> {
         let damaged =
             |cause: &dyn std::fmt::Display| format!("cannot read {path:?}: {cause}; restore or delete it");
@@ -51,8 +52,9 @@ impl Parcel {
     }
 }
 
-/// The right to deliver an occurrence. Dropping it leaves the occurrence waiting.
-pub(super) struct Claim {
+/// The right to deliver something. Dropping it leaves that waiting.
+#[derive(Debug)]
+pub struct Claim {
     path: PathBuf,
     locked: File,
 }
@@ -65,7 +67,13 @@ impl Claim {
         (!is_taken && path.exists()).then(|| Self { path: path.to_owned(), locked })
     }
 
-    pub(super) fn delivered(self) {
+    /// Whether it still waits, and has not been deleted.
+    pub fn is_wanted(&self) -> bool {
+        self.path.exists()
+    }
+
+    /// Ends its wait.
+    pub fn delivered(self) {
         // If it stays, it is sent once more and counted as already recorded.
         let _ = fs::remove_file(&self.path);
     }
@@ -105,18 +113,26 @@ impl Waiting {
         names_in(&self.bundles)
     }
 
-    pub(super) fn add_occurrence(&self, parcel: &Parcel) -> Result<Claim, Error> {
-        let name = |unique: &str| format!("{:020}-{unique}{EXTENSION}", Timestamp::now().as_nanosecond());
-        let json =
-            serde_json::to_vec(parcel).map_err(|cause| Error::unwritable(&self.occurrences, cause.into()))?;
-        put(&self.occurrences, name, &json)
+    pub(super) fn add_occurrence(&self, pending: &WaitingOccurrence) -> Result<Claim, Error> {
+        put_json(&self.occurrences, pending)
     }
 
     /// Their files, oldest first.
     pub(super) fn occurrences(&self) -> Result<Vec<PathBuf>, Error> {
-        let names = names_in(&self.occurrences)?.into_iter().filter(|name| name.ends_with(EXTENSION));
-        Ok(names.map(|name| self.occurrences.join(name)).collect())
+        json_files(&self.occurrences)
     }
+}
+
+/// Adds a document that sorts after those before it.
+pub(super) fn put_json(folder: &Path, document: &impl Serialize) -> Result<Claim, Error> {
+    let name = |unique: &str| format!("{:020}-{unique}{EXTENSION}", Timestamp::now().as_nanosecond());
+    put(folder, name, mask_json(&serde_json::to_string(document)?).as_bytes())
+}
+
+/// Oldest first.
+pub(super) fn json_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let names = names_in(folder)?.into_iter().filter(|name| name.ends_with(EXTENSION));
+    Ok(names.map(|name| folder.join(name)).collect())
 }
 
 /// Makes a private file appear whole, already locked, and on the disk.
@@ -137,7 +153,7 @@ fn put(folder: &Path, name: impl FnOnce(&str) -> String, content: &[u8]) -> Resu
 }
 
 /// In order, and without drafts.
-fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
+pub(super) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
     let name = |item: io::Result<fs::DirEntry>| Ok(item?.file_name().to_string_lossy().into_owned());
     let mut names: Vec<_> = match fs::read_dir(folder).and_then(|items| items.map(name).collect()) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),

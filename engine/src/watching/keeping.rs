@@ -5,21 +5,20 @@ use std::time::Duration;
 use jiff::Timestamp;
 use monitor_analysis::alerts::Alert;
 use monitor_evidence::{NewBundle, Trigger};
-use monitor_issues::NewOccurrence;
+use monitor_issues::{NewOccurrence, Recorded};
 use monitor_model::{
     Code, Finding, HostLoad, Investigation, Issue, Limitation, Measurements, Novelty, Occurrence, Reading,
-    Receipt, Stash, StepName, Window,
+    Receipt, Recording, Stash, StepName, Track, Window,
 };
 use serde::Serialize;
 
 use super::Subject;
-use crate::pipeline::{self, Captured, CaseFile, Outcome, Witnessed, json_bytes, unique_capture_id};
+use crate::pipeline::{self, Capture, Outcome, json_bytes};
 use crate::storage::NotRecorded;
 use crate::{Engine, Error, RunOptions, context};
 
 /// What was stored about an alert: the same fields as in a report.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Kept {
     /// What was found.
     pub finding: Finding,
@@ -61,6 +60,21 @@ pub struct Departed {
 }
 
 impl Engine {
+    /// What the issue store has of a capture.
+    pub fn kept(&self, capture_id: &str) -> Result<Option<Kept>, Error> {
+        Ok(self.storage.recorded(capture_id)?.and_then(|Recorded { issue, occurrence, .. }| {
+            Some(Kept {
+                finding: occurrence.finding.clone()?,
+                stash: None,
+                stash_error: None,
+                issue: Some(issue),
+                novelty: Some(occurrence.novelty),
+                occurrence: Some(occurrence),
+                issue_error: None,
+            })
+        }))
+    }
+
     /// Records that a process vanished, in a bundle that reads like an investigation's.
     pub fn record_ending(
         &self,
@@ -71,8 +85,8 @@ impl Engine {
         let options = self.with_settings(options)?;
         let Departed { subject: Subject { project, service, identity }, history } = departed;
         let context = context::from_environment(&options.context);
-        let mut case =
-            CaseFile::new(unique_capture_id(identity.pid), Timestamp::now(), project, service, context);
+        let empty =
+            Capture::new(options.capture_id(identity.pid), Timestamp::now(), project, service, context);
         let host = HostLoad { hostname: monitor_host::hostname(), ..HostLoad::default() };
         let measured = Measurements { history, host, ..Measurements::default() };
         let remembered = |step, what: String, bytes: Vec<u8>| {
@@ -83,10 +97,10 @@ impl Engine {
             "it was gone before it could be profiled",
             "`monitor watch --investigate` profiles a process once it stays sick",
         );
-        case.steps = vec![
+        let steps = vec![
             remembered(
                 StepName::Identify,
-                format!("a process of the service {}", case.service),
+                format!("a process of the service {}", empty.service),
                 json_bytes(&identity),
             ),
             remembered(
@@ -96,11 +110,16 @@ impl Engine {
             ),
             Outcome::<()>::skipped(gone).into_step(StepName::Profile, Duration::ZERO).1,
         ];
-        case.witnessed = Some(Witnessed { rule: alert.rule.as_str().into(), finding: alert.finding() });
-        (case.host, case.process, case.measurements) =
-            (Some(monitor_host::hostname()), Some(identity), Some(measured));
-        let captured = Captured::of(case);
-        Ok(self.announced(pipeline::conclude(&self.storage, captured, &options, &Window::endless())).into())
+        let track = Track { identity, measurements: measured, has_exited: true, ..Track::default() };
+        let capture = Capture {
+            host: Some(monitor_host::hostname()),
+            steps,
+            finding: Some(alert.finding()),
+            rule: Some(alert.rule.as_str().into()),
+            recording: Recording { tracks: vec![track], ..Recording::default() },
+            ..empty
+        };
+        Ok(self.announced(pipeline::conclude(self, capture, &options, &Window::endless())?)?.into())
     }
 
     /// Stores a snapshot of the machine and the history of the alert's process, and records an occurrence.
@@ -112,7 +131,7 @@ impl Engine {
         run: &Window,
     ) -> Result<Kept, Error> {
         let (options, storage) = (self.with_settings(options)?, self.storage.hurried(run));
-        let (capture_id, now, finding) = (unique_capture_id(0), Timestamp::now(), alert.finding());
+        let (capture_id, now, finding) = (options.capture_id(0), Timestamp::now(), alert.finding());
         let context = context::from_environment(&options.context);
         let saved = (!options.no_save).then(|| {
             let snapshot =
@@ -136,9 +155,8 @@ impl Engine {
         let host = monitor_host::hostname();
         let of_the_machine = alert.mount.as_ref().map_or(host.clone(), |mount| format!("{host}:{mount}"));
         let service = alert.process.clone().unwrap_or(of_the_machine);
-        let project = std::env::var("MONITOR_PROJECT").ok().filter(|project| !project.trim().is_empty());
         let occurrence = NewOccurrence {
-            project: project.unwrap_or_else(|| service.clone()),
+            project: context.project.clone().unwrap_or_else(|| service.clone()),
             service,
             host: Some(host),
             pid: alert.pid,

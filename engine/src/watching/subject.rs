@@ -3,18 +3,16 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use jiff::Timestamp;
 use monitor_adapters::Runtime;
-use monitor_host::{Meter, Process, ProcessError, ProcessSummary};
-use monitor_model::{HeapHabit, Investigation, ProcessIdentity, ThreadState, Window};
+use monitor_host::{Process, ProcessError, ProcessSummary};
+use monitor_model::{HeapHabit, Investigation, ProcessIdentity, Window};
 
 use crate::target::{has_kernel_name, open_allowed};
-use crate::worker::Found;
+use crate::window::Reach;
 use crate::{Engine, Error, InvestigateOptions, RunOptions, pipeline};
 
 /// Who a process is. It is learnt while the process lives, because afterwards nothing can be.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Subject {
     /// Its project.
     pub project: String,
@@ -55,33 +53,16 @@ pub fn answers_to(process: &ProcessSummary, name: &str) -> bool {
         || (process.arguments().iter().any(|word| word.to_string_lossy().contains(name)) && is_its_entry())
 }
 
-/// Looks at what a process's threads wait for, without stopping them.
-#[derive(Debug)]
-pub struct ThreadWatch(Meter);
-
-impl ThreadWatch {
-    /// `None` for a process that is gone, protected, or not this user's to see.
-    pub fn of(process: &ProcessSummary) -> Option<Self> {
-        Some(Self(Meter::start(&open_same(process).ok()?)))
-    }
-
-    /// Its threads now. One is `still` if it has not run since the last look.
-    pub fn look(&mut self) -> Vec<ThreadState> {
-        self.0.look_at_threads();
-        self.0.so_far().threads.clone()
-    }
+/// Whether a process is this user's to see, and not protected.
+pub fn may_look_into(process: &ProcessSummary) -> bool {
+    open_same(process).is_ok()
 }
 
-/// That very process: neither a later owner of its pid nor, as for a user's target, a busier descendant.
+/// That very process, and not a later owner of its pid.
 fn open_same(process: &ProcessSummary) -> Result<Process, Error> {
     let opened = open_allowed(process.pid)?;
     let is_same = opened.summary().started == process.started;
     if is_same { Ok(opened) } else { Err(ProcessError::NotFound(process.pid).into()) }
-}
-
-fn found(process: &ProcessSummary) -> impl FnOnce() -> Result<Found, Error> + Send + 'static {
-    let process = process.clone();
-    move || Ok(Found { process: open_same(&process)?, wrapper: None, idle_descendants: Vec::new() })
 }
 
 impl Engine {
@@ -92,7 +73,7 @@ impl Engine {
 
     /// Who a process is.
     pub fn subject(&self, process: &ProcessSummary, options: &RunOptions) -> Result<Subject, Error> {
-        let (found, _) = pipeline::identify_found(found(process), options)?;
+        let found = pipeline::identify(open_same(process)?, options)?;
         Ok(Subject { project: found.project, service: found.service, identity: found.identity })
     }
 
@@ -105,9 +86,7 @@ impl Engine {
     ) -> Result<Investigation, Error> {
         let options = InvestigateOptions { run: self.with_settings(&options.run)?, ..options.clone() };
         self.storage.look_ahead();
-        let started_at = Timestamp::now();
-        let (identified, step) = pipeline::identify_found(found(process), &options.run)?;
-        let captured = pipeline::capture(identified, step, started_at, &options, run);
-        Ok(self.announced(pipeline::conclude(&self.storage, captured, &options.run, run)))
+        let capture = pipeline::capture(open_same(process)?, Reach::Process, &options, run)?;
+        self.announced(pipeline::conclude(self, capture, &options.run, run)?)
     }
 }

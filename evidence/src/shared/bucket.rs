@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use monitor_model::{Files, LocalFiles, printable};
+use monitor_model::{Files, LocalFiles, decode_text, printable};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::path::Path;
 use object_store::{Certificate, ClientOptions};
@@ -88,7 +88,7 @@ impl Bucket {
         };
         let pem = LocalFiles.read(path.as_ref(), MAX_PEM_BYTES);
         let pem = pem.map_err(|cause| format!("cannot read AWS_CA_BUNDLE {path}: {cause}"))?;
-        let roots = Certificate::from_pem_bundle(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem));
+        let roots = Certificate::from_pem_bundle(decode_text(&pem).as_bytes());
         let roots = roots.ok().filter(|roots| !roots.is_empty());
         let roots = roots.ok_or_else(|| format!("AWS_CA_BUNDLE {path} holds no PEM certificate"))?;
         Ok(roots

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use monitor_model::{Files, LocalFiles};
+use monitor_model::{Files, LocalFiles, decode_text};
 use object_store::aws::AmazonS3ConfigKey as Key;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -76,10 +76,10 @@ fn from_file(variable: Variables) -> Result<Option<Credentials>, String> {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
         outcome => outcome.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?,
     };
-    let (text, profile) = (String::from_utf8_lossy(&bytes), variable("AWS_PROFILE"));
+    let (text, profile) = (decode_text(&bytes), variable("AWS_PROFILE"));
     let heading = format!("[{}]", profile.as_deref().unwrap_or("default"));
     let found = keys(&|name| {
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = text.lines().map(str::trim);
         let section =
             lines.skip_while(|line| *line != heading).skip(1).take_while(|line| !line.starts_with('['));
         let mut pairs = section.filter_map(|line| line.split_once('='));

@@ -5,7 +5,7 @@ use std::fs;
 use jiff::Timestamp;
 use monitor_evidence::{Archive, Bundle, Error, NewBundle, SharedArchive};
 use monitor_model::Stash;
-use monitor_test_servers::S3;
+use monitor_test_support::S3;
 
 use crate::{archive, at, bundle, shared_at};
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use monitor_evidence::{Archive, NewBundle};
-use monitor_test_servers::{Rerun, SmallDisk};
+use monitor_test_support::{Rerun, SmallDisk};
 
 use crate::{archive, at, bundle, tree};
 

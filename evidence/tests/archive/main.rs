@@ -15,7 +15,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use monitor_evidence::{Archive, Bucket, Bundle, NewBundle, SharedArchive, SharedError, Trigger};
 use monitor_model::Window;
-use monitor_test_servers::S3;
+use monitor_test_support::S3;
 use tempfile::TempDir;
 
 /// The bundle in `fixtures/v1`, as it is exported and uploaded.

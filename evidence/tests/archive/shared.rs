@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use monitor_evidence::{Bucket, Error, SharedArchive, SharedError};
 use monitor_model::{Cut, Window};
-use monitor_test_servers::{ACCESS_KEY, S3, SECRET_KEY};
+use monitor_test_support::{ACCESS_KEY, S3, SECRET_KEY};
 
 use crate::{PATIENCE, at, bucket, bundle, made, shared_at};
 

@@ -10,7 +10,6 @@ use crate::{Error, Reply, tools};
 
 /// The flags of `publish`.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Publication {
     /// The monitor's id.
     pub monitor: String,

@@ -21,7 +21,6 @@ const HEAD_LINE_WAIT: u32 = 20;
 
 /// The flags of `watch`.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct WatchOptions {
     /// The subscription's id.
     pub subscription: String,
@@ -47,7 +46,6 @@ impl WatchOptions {
 
 /// Why [`watch`] returned.
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
 pub enum WatchEnd {
     /// With `once`: the pull was printed.
     Done,

@@ -50,9 +50,10 @@ pub(super) async fn json(body: Body, limit: usize) -> Result<Value, Reply> {
     if !matches!(outcome, Ok(Ok(()))) {
         return Err(INVALID.because("the body did not arrive whole; send it again"));
     }
-    match bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes).trim_ascii() {
-        b"" => Ok(json!({})),
-        text => serde_json::from_slice(text)
+    let text = monitor_model::decode_text_exactly(&bytes);
+    match text.ok_or_else(|| INVALID.because("the body is not JSON: it is not UTF-8"))?.trim_ascii() {
+        "" => Ok(json!({})),
+        text => serde_json::from_str(text)
             .map_err(|cause| INVALID.because(format!("the body is not JSON: {cause}"))),
     }
 }

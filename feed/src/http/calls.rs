@@ -34,7 +34,7 @@ impl Server {
     pub(super) async fn finish(&self, mut pull: Box<Pull>) -> Result<(Reply, Box<Pull>), Reply> {
         let appended = Arc::new(Notify::new());
         let notify = Arc::clone(&appended);
-        let _listening = self.feed.bell.listen(Some(&pull.monitor), move || notify.notify_one());
+        let _listening = self.feed.wakeups.listen(Some(&pull.monitor), move || notify.notify_one());
         let mut is_last = false;
         loop {
             let reply;

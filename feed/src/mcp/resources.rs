@@ -12,7 +12,6 @@ const PARTS: [(&str, &str); 2] = [
 
 /// An MCP resource, or a template for some.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct ResourceSpec {
     /// The URI. A template's holds `{id}`.
     pub uri: String,

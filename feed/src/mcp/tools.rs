@@ -17,7 +17,6 @@ const ACTIONS: Words = &["update", "pause", "resume", "retire"];
 
 /// An MCP tool.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct ToolSpec {
     /// The name to give [`Feed::call_tool`].
     pub name: &'static str,

@@ -1,12 +1,13 @@
 //! The log: appending, reading one entry, and compaction.
 
+use monitor_model::mask_json;
 use rusqlite::Row;
 
 use super::Tables;
-use crate::Bookmark;
 use crate::error::Outcome;
 use crate::observation::{Kind, Observation};
 use crate::time::Millis;
+use crate::{Bookmark, ISSUES};
 
 /// A kind, and how much of the retained log has it.
 pub(crate) struct Tally {
@@ -64,8 +65,11 @@ impl Tables<'_> {
             "SELECT kinds.monitor, type, actor, tier, origin, verification, horizon, seq, subject, time, data
                    FROM observations CROSS JOIN kinds ON kinds.id = kind WHERE seq >= ? ORDER BY seq";
         self.first(sql, [seq], |row| {
-            let (seq, subject, time, data) = (row.get(7)?, row.get(8)?, row.get(9)?, row.get(10)?);
-            Ok(Observation { seq, kind: kind(row)?, subject, time, data })
+            let (kind, seq, subject, time, data): (_, _, _, _, String) =
+                (kind(row)?, row.get(7)?, row.get(8)?, row.get(9)?, row.get(10)?);
+            // An earlier monitor may have published a secret. What clients publish is theirs.
+            let data = if kind.monitor == ISSUES { mask_json(&data).into_owned() } else { data };
+            Ok(Observation { seq, kind, subject, time, data })
         })
     }
 
@@ -114,6 +118,25 @@ impl Tables<'_> {
         self.first("SELECT cursor, key FROM bookmarks WHERE source = ?", [source], |row| {
             Ok(Bookmark { source: source.to_owned(), cursor: row.get(0)?, key: row.get(1)? })
         })
+    }
+
+    /// Deletes a subject's observations, or those of one occurrence. Their seqs stay used.
+    pub(crate) fn forget(self, monitor: &str, subject: &str, occurrence: Option<&str>) -> Outcome<()> {
+        let sql = "DELETE FROM observations
+               WHERE monitor = ?1 AND subject = ?2 AND (?3 IS NULL OR data ->> 'occurrence_id' = ?3) RETURNING kind";
+        for kind in self.all(sql, (monitor, subject, occurrence), |row| row.get::<_, i64>(0))? {
+            self.run(
+                "UPDATE kinds SET retained = retained - 1,
+                 last_seq = (SELECT coalesce(max(seq), 0) FROM observations WHERE kind = ?1) WHERE id = ?1",
+                [kind],
+            )?;
+            self.run("DELETE FROM kinds WHERE id = ? AND retained = 0", [kind])?;
+        }
+        if occurrence.is_none() {
+            self.run("DELETE FROM subjects WHERE monitor = ? AND subject = ?", [monitor, subject])?;
+            self.delete_lease(subject)?;
+        }
+        Ok(())
     }
 
     /// Drops every observation up to and including `seq`, and returns how many there were.

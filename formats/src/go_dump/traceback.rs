@@ -8,54 +8,74 @@
 //!     /srv/app/main.go:17 +0x5e
 //! ```
 
-use foldhash::{HashMap, HashSet};
-use monitor_model::{Frame, FrameId, Profile, ProfileBuilder, ProfileKind, Task, Unit};
+use monitor_model::{Frame, Profile, ProfileKind};
 
-use super::NAME;
+use crate::dumps::{self, Dumps};
 use crate::input::Input;
 use crate::{DecodeError, names};
+
+/// How a line begins that says why a program ended. SIGQUIT only asks for a dump.
+const CRASHES: &[&str] =
+    &["panic: ", "fatal error: ", "SIGSEGV: ", "SIGABRT: ", "SIGBUS: ", "SIGILL: ", "SIGFPE: ", "SIGTRAP: "];
+const DEEPEST_CRASH: usize = 10_000;
 
 pub(super) fn recognises(input: &Input) -> bool {
     input.text.contains("goroutine ") && input.text.lines().any(|line| parse_header(line.trim()).is_some())
 }
 
+/// A call, and the line that says where it is.
+type Call<'a> = (&'a str, &'a str);
+
+fn frame_of((name, location): Call) -> Frame {
+    let (file, line) = parse_location(location).unwrap_or_default();
+    Frame { file: names::file(file), line, ..Frame::named(names::function(name)) }
+}
+
 pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
-    let mut builder = ProfileBuilder::new(ProfileKind::Tasks, Unit::Count);
-    let mut known = HashMap::default();
-    let mut tasks = Vec::new();
-    let mut ids = HashSet::default();
+    let (mut dumps, mut is_cut_short, mut cause) = (Dumps::new(ProfileKind::Tasks), false, None);
     let mut lines = input.text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
-        let Some((id, state)) = parse_header(line) else { continue };
-        let mut frames: Vec<FrameId> = Vec::new();
-        let mut last_line = line;
+        let Some((id, state)) = parse_header(line) else {
+            cause = cause.or(cause_in(line)).filter(|_| !line.starts_with("SIGQUIT: "));
+            continue;
+        };
+        let (mut calls, mut last_line) = (Vec::new(), line);
         while let Some(call) = lines.next_if(|line| !ends_stack(line)) {
             last_line = call;
             if let Some(name) = parse_call(call)
-                && let Some((file, line)) = lines.peek().copied().and_then(parse_location)
+                && let Some(location) = lines.next_if(|line| parse_location(line).is_some())
             {
-                let frame = || Frame { file: names::file(file), line, ..Frame::named(names::function(name)) };
-                frames.push(*known.entry((name, file, line)).or_insert_with(|| builder.frame(frame())));
-                last_line = lines.next().unwrap_or(call);
+                calls.push((name, location.split(" +0x").next().unwrap_or(location)));
+                last_line = location;
             }
         }
-        if lines.peek().is_none() && is_cut(last_line, input.text.ends_with('\n')) {
-            return Err(DecodeError::Cut { format: NAME });
+        // The first goroutine after the cause is the one that met it. 0 is the scheduler's stack.
+        let has_panicked = state == "running" && calls.iter().any(|(name, _)| *name == "panic");
+        if let Some(what) =
+            cause.or(has_panicked.then_some("a panic")).filter(|_| id > 0 && !calls.is_empty())
+        {
+            // What is called after a panic only reports it.
+            let first = calls.iter().rposition(|(name, _)| *name == "panic").map_or(0, |panic| panic + 1);
+            let own = calls[first..].iter().filter(|(name, _)| !name.starts_with(Frame::STARTED_BY));
+            return Ok(dumps::crash(id, what, own.copied().take(DEEPEST_CRASH).map(frame_of).collect()));
         }
-        if frames.is_empty() {
-            frames.push(builder.frame(Frame::named(Frame::UNKNOWN)));
+        is_cut_short = lines.peek().is_none() && is_cut(last_line, input.text.ends_with('\n'));
+        if is_cut_short {
+            break;
         }
-        let stack = builder.stack(frames.into_iter().rev());
-        builder.add(stack, 1.0, 1);
-        tasks.push(Task { id, name: None, stack, state: state.to_owned(), waits_for: None, held_by: None });
+        let mut frames: Vec<_> = calls.into_iter().map(|call| dumps.frame(call, || frame_of(call))).collect();
+        frames.extend(frames.is_empty().then(|| dumps.new_frame(Frame::named(Frame::UNKNOWN))));
+        dumps.add(dumps::task(id, None, state), frames);
     }
-    // Where dumps follow each other, a goroutine's latest state stands.
-    tasks.reverse();
-    tasks.retain(|task| ids.insert(task.id));
-    tasks.reverse();
-    let mut profile = builder.finish();
-    profile.tasks = tasks;
-    Ok(profile)
+    Some(dumps.finish(is_cut_short))
+        .filter(|it| !it.is_empty())
+        .ok_or(DecodeError::Cut { format: super::NAME })
+}
+
+/// What a line says has gone wrong. A server that recovers writes it after its own words and the client's address.
+fn cause_in(line: &str) -> Option<&str> {
+    let served = || Some(line.split_once("panic serving ")?.1.split_once(": ")?.1);
+    CRASHES.iter().any(|start| line.starts_with(start)).then_some(line).or_else(served)
 }
 
 /// The id and state of `goroutine 1 gp=0xc0 m=nil [sleep, 2 minutes, locked to thread]:`.
@@ -67,7 +87,10 @@ fn parse_header(line: &str) -> Option<(u64, &str)> {
 
 /// The stacks of ancestors and of the scheduler are not the goroutine's.
 fn ends_stack(line: &str) -> bool {
-    parse_header(line).is_some() || line.starts_with("[originating from") || line == "runtime stack:"
+    parse_header(line).is_some()
+        || line.starts_with("[originating from")
+        || line == "runtime stack:"
+        || cause_in(line).is_some()
 }
 
 /// The function of a call or of a `created by` line, which keeps those words.

@@ -11,7 +11,8 @@ use monitor_model::Frame;
 
 use crate::names;
 
-pub(super) fn parse(text: &str) -> Frame {
+/// A Java frame, from the text that follows `at` in a thread dump.
+pub fn parse(text: &str) -> Frame {
     let (name, source) = text.strip_suffix(')').and_then(|text| text.rsplit_once('(')).unwrap_or((text, ""));
     let (class, method) = name.rsplit_once('.').unwrap_or(("", name));
     let class = without_address(class);

@@ -11,7 +11,9 @@ impl<'a> Lock<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let (address, rest) = text.trim_start().strip_prefix('<')?.split_once('>')?;
         let class = rest.split_once("(a ").and_then(|(_, rest)| rest.split(')').next());
-        address.starts_with("0x").then_some(Self { address, class: class.unwrap_or("object") })
+        // `Thread.dump_to_file` writes `<java.lang.Object@2df922d9>`.
+        let (class, address) = address.split_once('@').unwrap_or((class.unwrap_or("object"), address));
+        crate::names::is_hex(address.trim_start_matches("0x")).then_some(Self { address, class })
     }
 }
 
@@ -36,12 +38,34 @@ pub(super) struct Thread<'a> {
     carrier_frames: Vec<&'a str>,
     wait: Option<Wait<'a>>,
     locked: Vec<Lock<'a>>,
+    /// The holder of the lock that it wants, where its own lines name that.
+    pub(super) owner: Option<u64>,
+    /// Whether its frames come with no `at`, and it with no state, as in the files of JDK 21.
+    is_bare: bool,
 }
 
 impl<'a> Thread<'a> {
     /// A name can hold anything, so the line is read from its end. `nid` is decimal since JDK 19.
     pub(super) fn from_header(line: &'a str) -> Option<Self> {
+        if let Some((id, rest)) = line.strip_prefix('#').and_then(|rest| rest.split_once(" \"")) {
+            // #24 "" virtual WAITING 2026-01-05T10:47:34Z
+            let (name, attributes) = rest.rsplit_once('"')?;
+            let mut words = attributes.split_whitespace().filter(|word| *word != "virtual");
+            let state = words.next();
+            let is_header =
+                state.is_none_or(|state| state.chars().all(|it| it.is_ascii_uppercase() || it == '_'));
+            return is_header.then_some(Self {
+                id: id.parse().ok()?,
+                name,
+                state,
+                is_bare: state.is_none(),
+                ..Self::default()
+            });
+        }
         let (name, attributes) = line.rsplit_once("\" ")?;
+        if let Some(id) = attributes.strip_prefix("- Thread t@") {
+            return Some(Self { id: id.parse().ok()?, name: name.strip_prefix('"')?, ..Self::default() });
+        }
         let (_, after_tid) = attributes.split_once("tid=0x")?;
         let id = match after_tid.split_once(" nid=") {
             Some((_, rest)) => rest.split(' ').next()?,
@@ -62,6 +86,10 @@ impl<'a> Thread<'a> {
             self.carrier_frames = std::mem::take(&mut self.frames);
         } else if let Some(note) = line.strip_prefix("- ") {
             self.read_lock(note);
+            let owner = note.rsplit_once(" t@").or_else(|| note.rsplit_once("owner #"));
+            self.owner = self.owner.or(owner.and_then(|(_, id)| id.parse().ok()));
+        } else if self.is_bare && line.ends_with(')') {
+            self.frames.push(line);
         }
     }
 
@@ -92,12 +120,12 @@ impl<'a> Thread<'a> {
 
     /// The carrier of a virtual thread prints no state, and is running it.
     pub(super) fn state(&self) -> &'a str {
-        self.state.unwrap_or("RUNNABLE")
+        self.state.unwrap_or_else(|| if self.is_bare { state_by_frames(&self.frames) } else { "RUNNABLE" })
     }
 
-    /// Outermost first.
+    /// Innermost first.
     pub(super) fn frames(&self) -> impl Iterator<Item = &'a str> {
-        self.frames.iter().chain(&self.carrier_frames).rev().copied()
+        self.frames.iter().chain(&self.carrier_frames).copied()
     }
 
     pub(super) fn waits_for(&self) -> Option<String> {
@@ -126,5 +154,17 @@ impl<'a> Thread<'a> {
     pub(super) fn held_locks(&self) -> impl Iterator<Item = &'a str> {
         let released = self.awaited().map(|lock| lock.address);
         self.locked.iter().map(|lock| lock.address).filter(move |address| Some(*address) != released)
+    }
+}
+
+/// For a dump that has no states. `frames` are innermost first.
+pub(super) fn state_by_frames(frames: &[impl AsRef<str>]) -> &'static str {
+    let waits = |frame: &str| {
+        [".park", "Object.wait", "Thread.sleep", "Continuation.yield"].iter().any(|it| frame.contains(it))
+    };
+    if frames.iter().take(4).any(|frame| waits(frame.as_ref())) {
+        "WAITING"
+    } else {
+        monitor_model::Task::UNSTATED
     }
 }

@@ -67,7 +67,9 @@ impl Columns {
 fn kind_of(sample_type: &str) -> Option<ProfileKind> {
     let sample_type = sample_type.to_ascii_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| sample_type.contains(word));
-    if says(&["contention", "delay", "block", "mutex", "lock_", "off_cpu", "offcpu"]) {
+    if sample_type == "crash" {
+        Some(ProfileKind::Crash)
+    } else if says(&["contention", "delay", "block", "mutex", "lock_", "off_cpu", "offcpu"]) {
         Some(ProfileKind::Blocked)
     } else if says(&["goroutine", "thread", "tasks"]) {
         Some(ProfileKind::Tasks)
@@ -84,9 +86,11 @@ fn kind_of(sample_type: &str) -> Option<ProfileKind> {
 pub(super) fn name_of(kind: ProfileKind) -> &'static str {
     match kind {
         ProfileKind::Wall => "wall",
+        ProfileKind::Descriptors => "descriptors",
         ProfileKind::Heap => "inuse_space",
         ProfileKind::Tasks => "tasks",
         ProfileKind::Blocked => "blocked",
+        ProfileKind::Crash => "crash",
         _ => "cpu",
     }
 }

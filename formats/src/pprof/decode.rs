@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use monitor_model::{Frame, Profile, ProfileBuilder, Task};
+use monitor_model::{Extent, Frame, Profile, ProfileBuilder, Task};
 use prost::Message;
 
 use super::columns::{Column, Columns};
@@ -25,9 +25,19 @@ pub(super) fn recognises(input: &Input) -> bool {
     };
     let mut opening = fields(input.bytes).take(4);
     input.text.is_empty()
+        && !is_otlp(input.bytes)
         && unreadable::by_signature(input.bytes).is_none()
         && opening.next().is_some_and(|first| is_known(&first))
         && opening.all(|next| is_known(&next) || matches!(next, Err(DecodeError::Cut { .. })))
+}
+
+/// OpenTelemetry's messages nest where pprof's first field holds two numbers.
+pub(crate) fn is_otlp(bytes: &[u8]) -> bool {
+    let nested = |message| match fields(message).next() {
+        Some(Ok((1 | 2, Value::Bytes(inner)))) => Some(inner),
+        _ => None,
+    };
+    bytes.first() == Some(&0x0a) && nested(bytes).and_then(nested).is_some()
 }
 
 pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
@@ -59,10 +69,10 @@ pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
     // Other writers put 0 for a duration that they do not know.
     let duration = tables.duration_nanos.filter(|nanos| *nanos > 0 || tables.extras.is_some());
     let mut tasks = Vec::new();
-    let mut lost_samples = 0;
+    let (mut lost_samples, mut caveats, is_stored) = (0, Vec::new(), tables.extras.is_some());
     if let Some(extras) = tables.extras.take() {
         builder.set_samples(extras.samples);
-        lost_samples = extras.lost_samples;
+        (lost_samples, caveats) = (extras.lost_samples, extras.caveats);
         for task in extras.tasks {
             let stack = locations.stack(&task.location_ids, &mut builder)?;
             let (id, held_by) = (task.id, task.held_by);
@@ -73,6 +83,10 @@ pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
                 state: task.state,
                 waits_for: task.waits_for,
                 held_by,
+                span: task
+                    .looks_and_moves
+                    .first_chunk()
+                    .map(|[looks, moves]| crate::dumps::span(*looks, *moves)),
             });
         }
     }
@@ -80,7 +94,16 @@ pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
     profile.duration = duration.and_then(|nanos| u64::try_from(nanos).ok()).map(Duration::from_nanos);
     profile.lost_samples = lost_samples;
     profile.tasks = tasks;
-    Ok(profile)
+    (profile.extent, profile.caveats) = (tables.extent, caveats);
+    Ok(if is_stored { profile } else { crate::not_code::removed_from(profile) })
+}
+
+/// The table of strings.
+pub(crate) fn strings(bytes: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
+    fields(bytes).filter_map(|found| match found {
+        Ok((field::STRING, Value::Bytes(text))) => Some(String::from_utf8_lossy(text)),
+        _ => None,
+    })
 }
 
 /// Everything but the samples.
@@ -96,6 +119,7 @@ struct Tables<'a> {
     period: u64,
     default_sample_type: u64,
     extras: Option<Extras>,
+    extent: Option<Extent>,
 }
 
 impl<'a> Tables<'a> {
@@ -113,6 +137,10 @@ impl<'a> Tables<'a> {
                 (field::PERIOD, Value::Number(period)) => tables.period = period,
                 (field::DEFAULT_SAMPLE_TYPE, Value::Number(name)) => tables.default_sample_type = name,
                 (field::EXTRAS, Value::Bytes(bytes)) => tables.extras = Some(message(bytes)?),
+                (field::WINDOW, _) => tables.extent = Some(Extent::Window),
+                (field::RUN_MISSED_NANOS, Value::Number(nanos)) => {
+                    tables.extent = Some(Extent::Run { missed: Duration::from_nanos(nanos) });
+                }
                 _ => {}
             }
         }

@@ -1,7 +1,7 @@
 //! Writes pprof that Go's tools read, and that reads back as the same `Profile`.
 
 use foldhash::HashMap;
-use monitor_model::{NodeId, Profile};
+use monitor_model::{Extent, NodeId, Profile};
 use prost::encoding::{WireType, encode_key, encode_varint, int64, message};
 
 use super::columns;
@@ -41,7 +41,22 @@ pub fn encode(profile: &Profile) -> Vec<u8> {
         encode_varint(text.len() as u64, &mut output);
         output.extend_from_slice(text.as_bytes());
     }
+    profile.extent.into_iter().for_each(|extent| write_extent(extent, &mut output));
     gzip::pack(&output)
+}
+
+/// A capture with its extent added. One that is not gzipped pprof has no place for it.
+pub fn with_extent(capture: Vec<u8>, extent: Extent) -> Vec<u8> {
+    let Ok(mut message) = gzip::unpack(&capture, crate::MAX_PROFILE_BYTES) else { return capture };
+    write_extent(extent, &mut message);
+    gzip::pack(&message)
+}
+
+fn write_extent(extent: Extent, output: &mut Vec<u8>) {
+    match extent {
+        Extent::Window => int64::encode(field::WINDOW, &1, output),
+        Extent::Run { missed } => int64::encode(field::RUN_MISSED_NANOS, &(missed.as_nanos() as i64), output),
+    }
 }
 
 /// Each frame is one location, whose id is the frame's index plus one.
@@ -57,6 +72,12 @@ fn extras(profile: &Profile, exact: bool) -> Extras {
         state: task.state.clone(),
         waits_for: task.waits_for.clone(),
         held_by: task.held_by,
+        looks_and_moves: task
+            .span
+            .iter()
+            .filter_map(|span| Some([span.looks?, span.moves?]))
+            .flatten()
+            .collect(),
     });
     Extras {
         version: Extras::VERSION,
@@ -64,6 +85,7 @@ fn extras(profile: &Profile, exact: bool) -> Extras {
         lost_samples: profile.lost_samples,
         weights: if exact { Vec::new() } else { profile.stacks().map(|(_, weight)| weight).collect() },
         tasks: tasks.collect(),
+        caveats: profile.caveats.clone(),
     }
 }
 

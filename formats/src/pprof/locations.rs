@@ -7,8 +7,6 @@ use monitor_model::{FrameId, NodeId, ProfileBuilder};
 use super::wire::damaged;
 use crate::DecodeError;
 
-/// A tree of this many nodes takes about as much memory as the largest file.
-const MAX_NODES: usize = 24_000_000;
 /// A location costs a byte in a sample and can stand for any number of inlined frames.
 const MAX_FRAMES_PER_BYTE: usize = 64;
 
@@ -35,8 +33,8 @@ impl Locations {
             self.frames_left =
                 left.ok_or_else(|| damaged("its stacks inline more calls than any program does"))?;
             stack = self.frames[span].iter().fold(stack, |caller, frame| builder.child(caller, *frame));
-            if builder.node_count() > MAX_NODES {
-                return Err(DecodeError::TooLarge);
+            if builder.is_full() {
+                return Err(DecodeError::TooIntricate);
             }
         }
         Ok(stack)

@@ -18,6 +18,9 @@ pub(super) mod field {
     pub(crate) const DEFAULT_SAMPLE_TYPE: u32 = 14;
     /// Far from the standard fields. Other readers skip it, and drop it when they rewrite the file.
     pub(crate) const EXTRAS: u32 = 28_015;
+    /// A profile's extent is one of these two. They stand apart, so that they can be added to a runtime's own file.
+    pub(crate) const WINDOW: u32 = 28_016;
+    pub(crate) const RUN_MISSED_NANOS: u32 = 28_017;
 }
 
 #[derive(Message)]
@@ -94,6 +97,8 @@ pub(super) struct Extras {
     pub(super) weights: Vec<f64>,
     #[prost(message, repeated, tag = "5")]
     pub(super) tasks: Vec<StoredTask>,
+    #[prost(string, repeated, tag = "6")]
+    pub(super) caveats: Vec<String>,
 }
 
 impl Extras {
@@ -115,4 +120,7 @@ pub(super) struct StoredTask {
     pub(super) waits_for: Option<String>,
     #[prost(uint64, optional, tag = "6")]
     pub(super) held_by: Option<u64>,
+    /// Of several dumps: in how many it was, and at how many it had moved.
+    #[prost(uint32, repeated, tag = "7")]
+    pub(super) looks_and_moves: Vec<u32>,
 }

@@ -13,14 +13,18 @@ use serde::Deserialize;
 
 use super::{Extras, NAME, Shared, SharedFrame};
 use crate::input::Input;
-use crate::json::Object;
+use crate::json::{Object, lenient_number};
 use crate::{DecodeError, names, units};
+
+const MOST_REORDERED: usize = 256;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Recording {
     unit: String,
+    #[serde(deserialize_with = "lenient_number")]
     start_value: f64,
+    #[serde(deserialize_with = "lenient_number")]
     end_value: f64,
     samples: Vec<Vec<u32>>,
     weights: Vec<f64>,
@@ -31,6 +35,7 @@ struct Recording {
 struct Event {
     #[serde(rename = "type")]
     edge: Edge,
+    #[serde(deserialize_with = "lenient_number")]
     at: f64,
     frame: u32,
 }
@@ -74,7 +79,9 @@ pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
     let frames = frames(object, &mut builder)?;
     let mut reader = Reader { builder, frames };
     let mut duration = None;
-    for recording in &recordings {
+    for recording in &mut recordings {
+        // Older versions of dotnet-trace write them out of order.
+        recording.events.sort_by(|a, b| a.at.total_cmp(&b.at));
         let (its_unit, scale) = units::parse(&recording.unit);
         // Weights in different units cannot be added.
         if its_unit != unit {
@@ -88,13 +95,13 @@ pub(super) fn decode(input: &Input) -> Result<Profile, DecodeError> {
             duration = duration.max(Duration::try_from_secs_f64(seconds).ok().filter(|span| !span.is_zero()));
         }
     }
-    if let Some(extras) = extras {
+    if let Some(extras) = &extras {
         reader.builder.set_samples(extras.samples);
         duration = extras.duration;
     }
     let mut profile = reader.builder.finish();
     profile.duration = duration;
-    Ok(profile)
+    Ok(if extras.is_some() { profile } else { crate::not_code::removed_from(profile) })
 }
 
 fn frames(object: &Object, builder: &mut ProfileBuilder) -> Result<Vec<FrameId>, DecodeError> {
@@ -160,11 +167,18 @@ impl Reader {
             now = now.max(event.at);
             match event.edge {
                 Edge::Open => open.push((event.frame, self.callee(stack, event.frame)?)),
-                Edge::Close if open.pop().is_some_and(|(frame, _)| frame == event.frame) => {}
+                // Frames that open or close at one time can come in any order. Those inside it stay open.
                 Edge::Close => {
-                    let detail =
-                        format!("frame {} closes at {} and is not the open one", event.frame, event.at);
-                    return Err(DecodeError::damaged(NAME, detail));
+                    let nearest =
+                        open.iter().rev().take(MOST_REORDERED).position(|(frame, _)| *frame == event.frame);
+                    let Some(inside) = nearest.map(|depth| open.split_off(open.len() - 1 - depth)) else {
+                        let detail = format!("frame {} closes at {} and is not open", event.frame, event.at);
+                        return Err(DecodeError::damaged(NAME, detail));
+                    };
+                    for (frame, _) in inside.into_iter().skip(1) {
+                        let caller = open.last().map_or(NodeId::ROOT, |(_, stack)| *stack);
+                        open.push((frame, self.callee(caller, frame)?));
+                    }
                 }
             }
         }

@@ -41,6 +41,12 @@ pub(super) fn parse(object: &Object) -> Result<CallTree, DecodeError> {
     Ok(CallTree { nodes, duration, samples })
 }
 
+/// The tree of nodes whose weights are set.
+pub(super) fn tree_of(nodes: Vec<RawNode>) -> Result<CallTree, DecodeError> {
+    let nodes = call_nodes(link(nodes)?);
+    Ok(CallTree { samples: nodes.iter().map(|node| node.weight).sum::<f64>() as u64, nodes, duration: None })
+}
+
 /// Some writers of the old layout count positions from 1. Their root is at line 0, not -1.
 fn old_layout(object: &Object) -> Result<Vec<Linked>, DecodeError> {
     let mut linked = nested::flatten(object, NAME)?;

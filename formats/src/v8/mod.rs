@@ -4,10 +4,13 @@ mod cpu;
 mod heap;
 mod nested;
 mod node;
+mod snapshot;
+pub(crate) mod trace;
 
 use std::time::Duration;
 
 use monitor_model::{Frame, NodeId, Profile, ProfileBuilder, ProfileKind, Unit};
+pub use snapshot::Snapshot;
 
 use crate::input::{self, Input};
 use crate::json::Object;
@@ -67,12 +70,12 @@ pub struct CallFrame {
 
 /// Reads a `.cpuprofile`, or the `profile` in the reply to `Profiler.stop`.
 pub fn parse_cpu(bytes: &[u8]) -> Result<CallTree, DecodeError> {
-    input::with(bytes, |input| cpu::parse(object(input)?))
+    input::with(bytes, None, |input| cpu::parse(object(input)?))
 }
 
 /// Reads a `.heapprofile`, or the `profile` in the reply to `HeapProfiler.stopSampling`.
 pub fn parse_heap(bytes: &[u8]) -> Result<CallTree, DecodeError> {
-    input::with(bytes, |input| heap::parse(object(input)?))
+    input::with(bytes, None, |input| heap::parse(object(input)?))
 }
 
 fn object<'i, 'a>(input: &'i Input<'a>) -> Result<&'i Object<'a>, DecodeError> {

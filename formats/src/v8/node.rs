@@ -35,9 +35,9 @@ pub(super) struct RawFrame {
 
 #[derive(Deserialize)]
 pub(super) struct RawTicks {
-    line: i64,
+    pub(super) line: i64,
     #[serde(alias = "hitCount")]
-    ticks: u32,
+    pub(super) ticks: u32,
 }
 
 /// A node and its parent's index, which is lower than its own.

@@ -17,7 +17,7 @@ fn a_refusal_names_the_cause_or_the_remedy() {
         (&gzip(b""), "empty"),
         (b"\n<!DOCTYPE html><title>Sign in</title>", "HTML page"),
         (b"PERFILE2h\0\0\0\0\0\0\0", "perf script"),
-        (b"FLR\0\0\x02\0\x01", "Flight Recorder"),
+        (b"FLR\0\0\x02\0\x01", "a chunk is cut"),
         (br#"{"snapshot":{"meta":{}},"nodes":[1,2]}"#, "heap snapshot"),
         (br#"{"name":"shop"}"#, "not a profile"),
         (b"```json\n{\"head\":{\"selfSize\":1}}\n```\n", "JSON with other lines before it"),
@@ -41,8 +41,11 @@ fn a_file_over_the_limit_is_refused_unread() {
     assert_eq!(decode(&vec![0; MAX_PROFILE_BYTES as usize + 1]), Err(DecodeError::TooLarge));
 }
 
+/// A dump gives what it has, and says so.
 fn is_cut(bytes: &[u8]) -> bool {
-    matches!(decode(bytes), Err(DecodeError::Cut { .. }))
+    let says_so =
+        |it: &monitor_formats::Decoded| it.profile.caveats.iter().any(|caveat| caveat.contains("cut short"));
+    decode(bytes).map_or_else(|error| matches!(error, DecodeError::Cut { .. }), |decoded| says_so(&decoded))
 }
 
 #[test]
@@ -57,7 +60,9 @@ fn formats_with_an_end_show_a_cut_anywhere() {
         (SPEEDSCOPE.trim_end().as_bytes(), 1),
         (up_to(MACOS_SAMPLE, " stack (recursive"), 30),
         (up_to(JDK17, "refs:"), 120),
-        (up_to(GO_DEBUG1, "\t0x4c7210"), 27),
+        // Between these two, it cannot be told from a dump whose last goroutine has yet to start.
+        (up_to(GO_DEBUG1, "0x442bf1"), 27),
+        (up_to(GO_DEBUG1, "\t0x4c7210"), up_to(GO_DEBUG1, "x47cffd").len()),
     ];
     for (file, (bytes, recognisable)) in files.into_iter().enumerate() {
         for length in (recognisable..bytes.len()).step_by(1 + bytes.len() / 500) {

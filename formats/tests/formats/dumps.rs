@@ -48,7 +48,7 @@ fn a_panic_is_found_in_a_log() {
          [originating from goroutine 1]:\nmain.other(...)\n\t/a.go:1 +0x1\nexit status 2",
     );
     assert_eq!(listed(&profile), ["main.main@C:/my app/main.go:9;main.run[...]@C:/my app/main.go:4 1"]);
-    assert_eq!(profile.tasks[0].state, "select");
+    assert_eq!((profile.kind, &*profile.tasks[0].state), (ProfileKind::Crash, "panic: boom"));
 }
 
 #[test]

@@ -66,7 +66,7 @@ prop_compose! {
             builder.add(stack, weight, samples);
         }
         let tasks = tasks.into_iter().map(|(id, name, indexes, state, held_by)| {
-            Task { id, waits_for: name.clone(), name, stack: stack_of(&mut builder, indexes), state, held_by }
+            Task { id, waits_for: name.clone(), name, stack: stack_of(&mut builder, indexes), state, held_by, span: None }
         });
         let tasks = tasks.collect();
         let mut profile = builder.finish();
@@ -153,7 +153,7 @@ fn version_1_of_the_speedscope_export_is_read_and_a_later_one_is_refused() {
 
 #[test]
 fn go_tool_pprof_reads_the_export_with_the_same_shares() {
-    if !monitor_test_servers::installed(&["go"]) {
+    if !monitor_test_support::installed(&["go"]) {
         return;
     }
     let folder = tempfile::tempdir().unwrap();

@@ -5,6 +5,7 @@ mod bad_input;
 mod dumps;
 mod exports;
 mod pprof;
+mod relatives;
 mod samples;
 mod saved_forms;
 mod stacks;

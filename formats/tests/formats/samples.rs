@@ -43,6 +43,28 @@ Total number in stack (recursive counted multiple, when >=5):
         90       poll  (in libsystem_kernel.dylib) + 0  [0x7fff0]
 ";
 
+pub(crate) const ACTUATOR: &str = r#"{"threads": [
+ {"threadName":"pay","threadId":7,"threadState":"BLOCKED","lockName":"bank.Till@1f","lockOwnerId":8,
+  "stackTrace":[{"className":"bank.Till","methodName":"pay","fileName":"Till.java","lineNumber":9}]},
+ {"threadName":"audit","threadId":8,"threadState":"RUNNABLE","lockName":null,"lockOwnerId":-1,
+  "stackTrace":[{"className":"bank.Till","methodName":"count","fileName":"Till.java","lineNumber":21}]}
+]}
+"#;
+
+pub(crate) const ACTUATOR_TEXT: &str = r#"Full thread dump OpenJDK 64-Bit Server VM (21.0.2+13 mixed mode):
+
+"pay" - Thread t@7
+   java.lang.Thread.State: BLOCKED
+	at app//bank.Till.pay(Till.java:9)
+	- waiting to lock <1f> (a bank.Till) owned by "audit" t@8
+
+"audit" - Thread t@8
+   java.lang.Thread.State: RUNNABLE
+	at app//bank.Till.count(Till.java:21)
+	- locked <1f> (a bank.Till)
+"#;
+
+pub(crate) const GO_PANIC: &str = include_str!("../recorded/go-panic.txt");
 pub(crate) const PERF_SRCLINE: &str = include_str!("../recorded/perf-srcline.txt");
 pub(crate) const PERF_FLAT: &str = include_str!("../recorded/perf-flat.txt");
 pub(crate) const GO_DEBUG1: &str = include_str!("../recorded/go-debug1.txt");
@@ -51,7 +73,7 @@ pub(crate) const GO_PPROF: &[u8] = include_bytes!("../recorded/go-goroutines.pb.
 pub(crate) const JDK17: &str = include_str!("../recorded/jdk17-jcmd.txt");
 pub(crate) const STORED_V1: &[u8] = include_bytes!("../recorded/stored-v1.pb.gz");
 
-pub(crate) const TEXTS: [(&str, &str); 10] = [
+pub(crate) const TEXTS: [(&str, &str); 22] = [
     ("cpuprofile", CPUPROFILE),
     ("heapprofile", HEAPPROFILE),
     ("speedscope", SPEEDSCOPE),
@@ -62,6 +84,18 @@ pub(crate) const TEXTS: [(&str, &str); 10] = [
     ("goroutine-dump", GO_DEBUG1),
     ("goroutine-dump", GO_DEBUG2),
     ("jvm-thread-dump", JDK17),
+    ("jvm-thread-dump", include_str!("../recorded/jdk21-file.txt")),
+    ("jvm-thread-dump", include_str!("../recorded/jdk25-file.txt")),
+    ("jvm-thread-dump", include_str!("../recorded/jdk25-file.json")),
+    ("jvm-thread-dump", ACTUATOR),
+    ("jvm-thread-dump", ACTUATOR_TEXT),
+    ("goroutine-dump", GO_PANIC),
+    ("go-text-profile", include_str!("../recorded/go-heap.txt")),
+    ("gdb-backtrace", include_str!("../recorded/gdb-crossed.txt")),
+    ("py-spy-dump", include_str!("../recorded/py-spy-dump.txt")),
+    ("austin", include_str!("../recorded/austin.txt")),
+    ("firefox", include_str!("../../../fuzz/seeds/firefox/small")),
+    ("trace-events", include_str!("../../../fuzz/seeds/trace_events/samples")),
 ];
 
 pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {

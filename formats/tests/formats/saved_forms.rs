@@ -11,15 +11,12 @@ fn text_reads_the_same_however_it_was_saved() {
         let utf16 =
             |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
         let (front, back) = text.as_bytes().split_at(text.len() / 2);
-        let forms: [(&str, Vec<u8>); 12] = [
+        let forms: [(&str, Vec<u8>); 9] = [
             ("BOM", marked.clone().into()),
             ("CRLF", crlf.clone().into()),
             ("CR", text.replace('\n', "\r").into()),
             ("no final newline", text.trim_end().into()),
             ("spaces for tabs", text.replace('\t', "    ").into()),
-            ("Latin-1", text.chars().map(|c| c as u8).collect()),
-            ("UTF-16 LE", utf16(&crlf, u16::to_le_bytes)),
-            ("UTF-16 BE", utf16(text, u16::to_be_bytes)),
             ("UTF-16 LE with a BOM", utf16(&marked, u16::to_le_bytes)),
             ("gzipped UTF-16 BE with a BOM", gzip(&utf16(&marked, u16::to_be_bytes))),
             ("gzip", gzip(text.as_bytes())),
@@ -44,4 +41,14 @@ fn pprof_reads_the_same_unpacked_or_packed_twice() {
     let clean = decode(GO_PPROF).unwrap();
     assert_eq!(decode(&gunzip(GO_PPROF)).unwrap(), clean);
     assert_eq!(decode(&gzip(GO_PPROF)).unwrap(), clean);
+}
+
+#[test]
+fn utf16_without_a_mark_is_refused_by_name_and_a_stray_byte_costs_one_letter() {
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = "main;parse 9\n".encode_utf16().flat_map(unit).collect();
+        assert!(decode(&bytes).unwrap_err().to_string().contains("UTF-16 with no byte order mark"));
+    }
+    let profile = decode(b"a\xf1o 9\n").unwrap().profile;
+    assert_eq!((&*profile.frames()[0].function, profile.samples()), ("a\u{fffd}o", 9));
 }

@@ -9,10 +9,7 @@ use crate::stacks::{frame, listed, read};
 fn collapsed_frames_are_read_in_each_profilers_dialect() {
     for (line, expected) in [
         ("<module> (my (old) app.py:3);run (app.py) 4", "<module>@my (old) app.py:3;run@app.py 4"),
-        (
-            "block in work - app.rb:9;sleep [c function] - (unknown) 2",
-            "block in work@app.rb:9;sleep [c function] 2",
-        ),
+        ("block in work - app.rb:9;sleep [c function] - (unknown) 2", "block in work@app.rb:9;sleep 2"),
         (
             "Main.run_[j];Tree::walk(Node*, int);vfs_write_[k] 2.5",
             "Main.run;Tree::walk(Node*, int);vfs_write 2.5",

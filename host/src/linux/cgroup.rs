@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use monitor_model::Cgroup;
 
+use super::container::is_container;
 use super::mountinfo::Mount;
 use super::proc_file::{Fields, read_text};
 use crate::counters::Quota;
@@ -40,6 +41,24 @@ impl Groups {
                 .unwrap_or_default()
         };
         Self { memory: folders("memory"), cpu: folders("cpu"), accounting: folders("cpuacct") }
+    }
+
+    /// The groups that bound all that monitor can see: in a container those that it shares with pid 1, and
+    /// elsewhere none. A limit on monitor's own unit or login says nothing of the machine.
+    pub(crate) fn of_machine(root: &Path) -> Self {
+        if !is_container(root) {
+            return Self::default();
+        }
+        let (own, first) = (Self::of(root, "self"), Self::of(root, "1"));
+        let shared = |mut own: Vec<PathBuf>, first: Vec<PathBuf>| {
+            own.retain(|folder| first.is_empty() || first.contains(folder));
+            own
+        };
+        Self {
+            memory: shared(own.memory, first.memory),
+            cpu: shared(own.cpu, first.cpu),
+            accounting: shared(own.accounting, first.accounting),
+        }
     }
 
     /// The tightest memory limit, and the group that sets it.

@@ -12,7 +12,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    AddressFamily, Protocol, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketType, recvmsg, sendmsg, socket,
 };
 use rustix::process::{
@@ -76,15 +76,13 @@ pub(super) fn ask_in_child(path: &CStr, ask: fn(&CStr) -> io::Result<[u64; 3]>) 
     }
 }
 
-/// A TCP socket in the network namespace of `pid`.
+pub(super) type SocketKind = (AddressFamily, SocketType, Option<Protocol>);
+
+/// A socket in the network namespace of `pid`.
 ///
 /// A child makes it, because an ordinary user must first enter the target's user namespace, which a process
 /// with threads cannot do.
-pub(super) fn socket_in_network_of(
-    pid: u32,
-    family: AddressFamily,
-    patience: Duration,
-) -> io::Result<OwnedFd> {
+pub(super) fn socket_in_network_of(pid: u32, kind: SocketKind, patience: Duration) -> io::Result<OwnedFd> {
     let (network, user) = (File::open(proc_path(pid, "ns/net"))?, File::open(proc_path(pid, "ns/user"))?);
     let (ours, theirs) = UnixStream::pair()?;
     ours.set_read_timeout(Some(patience))?;
@@ -92,7 +90,7 @@ pub(super) fn socket_in_network_of(
     // leaves through `_exit`. It takes no lock that another thread could have held at the fork.
     let child = unsafe { libc::fork() };
     if child == 0 {
-        let _ = send_socket(&network, &user, family, &theirs);
+        let _ = send_socket(&network, &user, kind, &theirs);
         // SAFETY: `_exit` runs no destructor and no handler of the parent's.
         unsafe { libc::_exit(0) };
     }
@@ -107,14 +105,14 @@ pub(super) fn socket_in_network_of(
 fn send_socket(
     network: &File,
     user: &File,
-    family: AddressFamily,
+    (family, kind, protocol): SocketKind,
     to: &UnixStream,
 ) -> rustix::io::Result<()> {
     move_into_link_name_space(network.as_fd(), None).or_else(|_| {
         move_into_link_name_space(user.as_fd(), None)?;
         move_into_link_name_space(network.as_fd(), None)
     })?;
-    let made = socket(family, SocketType::STREAM, None)?;
+    let made = socket(family, kind, protocol)?;
     let descriptors = [made.as_fd()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);

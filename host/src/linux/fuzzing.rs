@@ -17,7 +17,12 @@ pub fn kernel_text(bytes: &[u8]) {
     if let Some(process) = table::StatReader::new().parse(1, bytes) {
         assert!(process.cpu_seconds.is_finite() && process.age_seconds >= 0.0);
     }
-    black_box((mountinfo::Mount::parse(bytes), process::code_files(bytes), threads::system_call(&text)));
+    black_box((
+        mountinfo::Mount::parse(bytes),
+        process::code_files(bytes),
+        threads::Call::parse(&text),
+        threads::Stat::parse(&text).map(|stat| stat.age()),
+    ));
     black_box((table::users_in(&text), neighbours::read_messages(bytes, &mut Default::default()).ok()));
 }
 

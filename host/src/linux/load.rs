@@ -4,8 +4,8 @@ use monitor_model::{HostLoad, Reading};
 
 use super::counters::cpu_lines;
 use super::descriptors::descriptor_count;
-use super::proc_file::{Fields, amount, numbered_entries, proc_path, read_text};
-use super::process::stat;
+use super::proc_file::{Fields, amount, read_text};
+use super::{Stat, Threads};
 use crate::counters::CpuTimes;
 
 /// Past this many threads, reading each one's state at every reading would cost too much.
@@ -14,24 +14,23 @@ const THREADS_READ_EACH_TIME: u32 = 64;
 pub(crate) fn complete_reading(pid: u32, basics: Reading) -> Reading {
     let status = Fields::status(pid);
     let swap_bytes = status.kibibytes("VmSwap");
-    let states =
-        basics.threads.filter(|threads| *threads <= THREADS_READ_EACH_TIME).map(|_| thread_letters(pid));
-    let threads_in = |letter| states.as_ref().map(|states| states.matches(letter).count() as u32);
+    let (stat, threads) = (Stat::of_process(pid), Threads::of(pid));
+    let on_disk = || {
+        threads.ids().into_iter().filter(|id| threads.stat(*id).is_some_and(|stat| stat.state == 'D')).count()
+            as u32
+    };
     Reading {
         anonymous_bytes: status.kibibytes("RssAnon").map(|resident| resident + swap_bytes.unwrap_or(0)),
         swap_bytes,
         descriptors: descriptor_count(pid),
-        major_faults: stat(&proc_path(pid, "stat")).map(|stat| stat.majflt),
-        threads_running: threads_in('R'),
-        threads_on_disk: threads_in('D'),
+        major_faults: stat.as_ref().map(|stat| stat.major_faults),
+        children_cpu_seconds: stat.map(|stat| stat.children_time.as_secs_f64()),
+        threads_on_disk: basics
+            .threads
+            .filter(|threads| *threads <= THREADS_READ_EACH_TIME)
+            .map(|_| on_disk()),
         ..basics
     }
-}
-
-fn thread_letters(pid: u32) -> String {
-    let threads = numbered_entries::<u32>(proc_path(pid, "task")).unwrap_or_default();
-    let states = threads.iter().filter_map(|id| stat(&proc_path(pid, &format!("task/{id}/stat"))));
-    states.map(|thread| thread.state).collect()
 }
 
 pub(crate) fn cpu_times() -> Option<CpuTimes> {

@@ -38,7 +38,7 @@ impl Machine {
     }
 
     pub(super) fn at(root: &Path) -> Self {
-        let groups = Groups::of(root, "self");
+        let groups = Groups::of_machine(root);
         Self { root: root.into(), groups, cores: OnceLock::new(), nominal_mhz: OnceLock::new() }
     }
 

@@ -6,8 +6,8 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use procfs::net::{TcpNetEntry, TcpState};
-use rustix::net::AddressFamily;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{AddressFamily, SocketType};
 
 use super::child::socket_in_network_of;
 use super::descriptors::{links, socket_inode};
@@ -83,7 +83,7 @@ pub(crate) fn connect(pid: u32, address: SocketAddr, patience: Duration) -> io::
         return TcpStream::connect_timeout(&address, patience);
     }
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    let socket = socket_in_network_of(pid, family, patience)?;
+    let socket = socket_in_network_of(pid, (family, SocketType::STREAM, None), patience)?;
     set_socket_timeout(&socket, Timeout::Send, Some(patience))?;
     rustix::net::connect(&socket, &address)?;
     Ok(socket.into())

@@ -65,6 +65,8 @@ impl StatReader {
             rss_bytes: pages.saturating_mul(self.page_size),
             threads: threads.try_into().ok(),
             is_kernel: flags & u64::from(StatFlags::PF_KTHREAD.bits()) != 0,
+            // A main thread that ends before the others is flagged too, and the process lives on.
+            is_exiting: flags & u64::from(StatFlags::PF_EXITING.bits()) != 0 && state != 'Z',
         })
     }
 }
@@ -131,6 +133,7 @@ mod tests {
             rss_bytes: 1105 * 4096,
             threads: Some(4),
             is_kernel: false,
+            is_exiting: false,
         };
         assert_eq!(reader.parse(812, line), Some(expected));
         assert_eq!(reader.parse(812, &line[..60]), None);

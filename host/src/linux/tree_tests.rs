@@ -59,6 +59,19 @@ fn a_limit_above_the_machines_memory_is_not_the_total() {
 }
 
 #[test]
+fn a_limit_on_monitor_alone_is_not_the_machine() {
+    let unit = "==> proc/self/cgroup\n0::/monitor-watch.service\n\
+                ==> sys/fs/cgroup/monitor-watch.service/memory.max\n1000\n\
+                ==> sys/fs/cgroup/monitor-watch.service/memory.current\n10\n\
+                ==> sys/fs/cgroup/monitor-watch.service/cpu.max\n10000 100000\n";
+    let first = "==> proc/1/cgroup\n0::/init.scope\n";
+    for machine in [SERVER, CONTAINER_V2] {
+        let (limited, plain) = (usage_of(&[machine, first, unit].concat(), ""), usage_of(machine, ""));
+        assert_eq!((limited.memory, limited.cgroup), (plain.memory, plain.cgroup));
+    }
+}
+
+#[test]
 fn traffic_is_counted_once_and_a_new_device_makes_no_spike() {
     let MachineUsage { network, disk, .. } = usage_of(
         SERVER,

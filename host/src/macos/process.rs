@@ -50,6 +50,7 @@ fn summarise(process: &sysinfo::Process) -> ProcessSummary {
         rss_bytes: process.memory(),
         threads: None,
         is_kernel: process.pid().as_u32() == 0,
+        is_exiting: false,
     }
 }
 

@@ -34,7 +34,7 @@ fn an_orphan_is_given_time_to_clean_up() {
     let script = "sh -c 'trap \"sleep 0.2; : > cleaned; exit\" TERM; echo $$ >> pids; for _ in $(seq 120); do sleep 1; done' & exit 3";
     let (launched, _) = launch(&stage, script, 1);
     wait_until("the command ends", || launched.ending().is_some());
-    assert_eq!(launched.ending().as_deref(), Some("status 3"));
+    assert_eq!(launched.ending().unwrap().exit_status, Some(3));
     drop(launched);
     assert!(stage.path("cleaned").exists());
 }

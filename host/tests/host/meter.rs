@@ -3,19 +3,20 @@
 use std::net::TcpListener;
 
 use monitor_host::{Meter, Process};
-use monitor_model::{DescriptorGroup, Wait};
+use monitor_model::{DescriptorGroup, ThreadState, Wait};
 
 use crate::stage::{OWN_PIDS, Stage, wait_until};
 
 fn expect_waits(stage: &Stage, process: &Process) {
-    let mut meter = Meter::start(process);
+    let (began, (mut meter, mut measured)) = (std::time::Instant::now(), Meter::start(process, 0.0));
     wait_until("all four threads are still", || {
-        meter.look_at_threads();
-        let threads = &meter.so_far().threads;
-        threads.len() == 4
-            && threads.iter().all(|one| one.still && !matches!(one.wait, Wait::Nothing | Wait::Disk))
+        meter.read(&mut measured, began.elapsed().as_secs_f64());
+        meter.look_at_threads(&mut measured);
+        let is_still =
+            |one: &ThreadState| one.still_seconds > 0.0 && !matches!(one.wait, Wait::Nothing | Wait::Disk);
+        measured.threads.len() == 4 && measured.threads.iter().all(is_still)
     });
-    let named = |name: &str| meter.so_far().threads.iter().find(|thread| thread.name == name).unwrap();
+    let named = |name: &str| measured.threads.iter().find(|thread| thread.name == name).unwrap();
     assert_eq!(named("subject").wait, Wait::Event);
     assert_eq!(named("waiter").wait, Wait::Mutex { owner: process.pid() });
     assert_eq!(named("joiner").wait, Wait::Join { thread: named("waiter").id });
@@ -43,10 +44,10 @@ fn leaked_descriptors_are_grouped_by_file_and_by_peer() {
     let peer = server.local_addr().unwrap();
     let mut target = stage.start(&format!("./subject leak subject.c {}", peer.port()));
     (0..2).for_each(|_| target.prompt());
-    let mut meter = Meter::start(&target.process());
+    let (mut meter, mut measured) = Meter::start(&target.process(), 0.0);
     (0..10).for_each(|_| target.prompt());
-    assert!(meter.read());
-    let measured = meter.finish();
+    assert!(meter.read(&mut measured, 1.0));
+    meter.look_around(&mut measured);
     let counts: Vec<_> = measured.readings.iter().map(|reading| reading.descriptors.unwrap()).collect();
     assert_eq!(counts[1] - counts[0], 20);
     let leaks =

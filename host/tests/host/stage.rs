@@ -8,7 +8,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use monitor_host::{Process, descendants, list_processes};
-pub(crate) use monitor_test_servers::skip;
+pub(crate) use monitor_test_support::skip;
 use tempfile::TempDir;
 
 pub(crate) const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";

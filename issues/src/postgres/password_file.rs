@@ -9,13 +9,13 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use monitor_model::{Files, LocalFiles};
+use monitor_model::{Files, LocalFiles, decode_text};
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// The password on the first line that matches the host, port, database and user. The error says why the file
+/// The password on the first line that matches one of the hosts, and the port, database and user. The error says why the file
 /// was passed over.
-pub(super) fn look_up(path: &Path, wanted: [&str; 4]) -> Result<Option<String>, String> {
+pub(super) fn look_up(path: &Path, hosts: [&str; 2], wanted: [&str; 3]) -> Result<Option<String>, String> {
     let passed_over = |why: &dyn std::fmt::Display| format!("{} was not used: {why}", path.display());
     let bytes = match LocalFiles.read(path, MAX_BYTES) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
@@ -24,10 +24,11 @@ pub(super) fn look_up(path: &Path, wanted: [&str; 4]) -> Result<Option<String>, 
     if path.metadata().is_ok_and(|found| found.permissions().mode() & 0o077 != 0) {
         return Err(passed_over(&"others have access to it, so run chmod 600 on it"));
     }
-    let text = String::from_utf8_lossy(&bytes);
-    let mut lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
+    let text = decode_text(&bytes);
+    let mut lines = text.lines().filter(|line| !line.starts_with('#'));
     Ok(lines.find_map(|line| {
         let mut fields = fields(line).into_iter();
+        fields.next().filter(|host| host == "*" || hosts.contains(&host.as_str()))?;
         let matches = |wanted: &&str| fields.next().is_some_and(|field| field == "*" || field == *wanted);
         wanted.iter().all(matches).then(|| fields.next())?
     }))

@@ -8,7 +8,10 @@ use crate::failure::Failure;
 use crate::tables::Transaction;
 
 /// Each takes the schema one version further. Append; never edit one that was released.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    concat!(include_str!("migrations/2.sql"), include_str!("../tables/healthy.sql")),
+];
 pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;
 
 /// The version of a store that this monitor can use: 0 where there is none yet.

@@ -142,7 +142,31 @@ fn login(parameters: &Parameters) -> Result<Config, String> {
         Some("require") => ChannelBinding::Require,
         Some(_) => return Err("channel_binding must be disable, prefer or require".to_owned()),
     });
+    keep_alive(&mut login, parameters)?;
     Ok(login)
+}
+
+/// A 0 leaves the system's own value, or for `keepalives` turns them off.
+fn keep_alive(login: &mut Config, parameters: &Parameters) -> Result<(), String> {
+    let number = |name: &str| {
+        let number = parameters.get(name).map(|text| text.parse::<u32>()).transpose();
+        number.map_err(|_| format!("{name} must be a whole number"))
+    };
+    let chosen = |name| number(name).map(|number| number.filter(|number| *number > 0));
+    login.keepalives(number("keepalives")? != Some(0));
+    if let Some(seconds) = chosen("keepalives_idle")? {
+        login.keepalives_idle(Duration::from_secs(seconds.into()));
+    }
+    if let Some(seconds) = chosen("keepalives_interval")? {
+        login.keepalives_interval(Duration::from_secs(seconds.into()));
+    }
+    if let Some(count) = chosen("keepalives_count")? {
+        login.keepalives_retries(count);
+    }
+    if let Some(milliseconds) = chosen("tcp_user_timeout")? {
+        login.tcp_user_timeout(Duration::from_millis(milliseconds.into()));
+    }
+    Ok(())
 }
 
 impl fmt::Display for Server {
@@ -209,6 +233,18 @@ mod tests {
                 assert!(!shown.contains("hunter"), "{shown}");
             }
         }
+    }
+
+    #[test]
+    fn keepalives_are_set_as_the_url_says() {
+        let url =
+            "postgres://me@db?keepalives=1&keepalives_idle=30&keepalives_interval=10&keepalives_count=5";
+        let login = read(url, &[]).unwrap().login;
+        assert_eq!((login.get_keepalives_idle().as_secs(), login.get_keepalives_retries()), (30, Some(5)));
+        assert!(
+            login.get_keepalives()
+                && !read("postgres://me@db?keepalives=0", &[]).unwrap().login.get_keepalives()
+        );
     }
 
     #[test]

@@ -92,9 +92,10 @@ async fn connect(
 
 fn add_password(config: &mut Config, server: &Server, endpoint: &Endpoint) -> Result<(), String> {
     let (None, Some(file)) = (config.get_password(), &server.password_file) else { return Ok(()) };
-    let host = if endpoint.is_socket() { "localhost" } else { &endpoint.host };
+    // To libpq, `localhost` also stands for its default socket folder, which differs from build to build.
+    let hosts = [endpoint.host.as_str(), if endpoint.is_socket() { "localhost" } else { &endpoint.host }];
     let (database, user) = (config.get_dbname().unwrap_or_default(), config.get_user().unwrap_or_default());
-    if let Some(password) = password_file::look_up(file, [host, &endpoint.port.to_string(), database, user])?
+    if let Some(password) = password_file::look_up(file, hosts, [&endpoint.port.to_string(), database, user])?
     {
         config.password(password);
     }

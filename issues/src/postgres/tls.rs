@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use monitor_model::{Files, LocalFiles};
+use monitor_model::{Files, LocalFiles, decode_text};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
@@ -96,7 +96,7 @@ impl Tls {
 fn read(parameter: &str, path: &Path) -> Result<Vec<u8>, String> {
     let bytes = LocalFiles.read(path, MAX_PEM_BYTES);
     let bytes = bytes.map_err(|cause| format!("cannot read {parameter} {}: {cause}", path.display()))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+    Ok(decode_text(&bytes).into_owned().into_bytes())
 }
 
 fn certificates(parameter: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

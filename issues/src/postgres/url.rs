@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 
-/// Each parameter, and the variable that stands in for it.
-pub(super) const PARAMETERS: [(&str, &str); 16] = [
+/// Each parameter, and the variable that stands in for it, if one does.
+pub(super) const PARAMETERS: [(&str, &str); 21] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -28,6 +28,11 @@ pub(super) const PARAMETERS: [(&str, &str); 16] = [
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("keepalives", ""),
+    ("keepalives_idle", ""),
+    ("keepalives_interval", ""),
+    ("keepalives_count", ""),
+    ("tcp_user_timeout", ""),
 ];
 
 pub(super) const ENCODE: &str =

@@ -16,11 +16,16 @@ pub(crate) struct Known {
     pub(crate) owners: Vec<Life>,
     /// For each fingerprint that was in a near tie, the issue that its last one joined.
     pub(crate) tied: Vec<Life>,
+    /// The issue that the one of its own fingerprint was merged into.
+    pub(crate) heir: Option<Life>,
+    /// The issue that its likeness was first seen in, and whether it was placed there.
+    pub(crate) alike: Option<(Life, bool)>,
 }
 
 /// The issue to join, or `None` to open one. The order of the rivals never matters.
 pub(crate) fn choose<'a>(new: &NewOccurrence, known: &'a Known) -> Option<&'a Life> {
-    let Known { owners, tied } = known;
+    let Known { owners, tied, heir, alike } = known;
+    let is_placed = new.likeness.as_ref().is_some_and(|likeness| likeness.is_placed);
     // A tie between issues stays where it went before, or it would follow whichever leads by chance.
     let settled = owners.iter().filter(|owner| tied.iter().any(|life| life.issue.id == owner.issue.id));
     // Once the old leader is fixed, the function that tied with it is a new fault and no regression.
@@ -30,6 +35,11 @@ pub(crate) fn choose<'a>(new: &NewOccurrence, known: &'a Known) -> Option<&'a Li
         .or_else(|| owners.iter().find(|life| life.issue.fingerprint == new.fingerprint))
         .or_else(|| steadiest(owners.iter()))
         .or_else(|| steadiest(continued))
+        // A fault with no culprit may be another one, so it neither reopens an issue nor hides in an ignored one.
+        .or_else(|| heir.as_ref().filter(|life| life.issue.status == IssueStatus::Open))
+        .or_else(|| {
+            alike.as_ref().filter(|(_, was_placed)| !(is_placed && *was_placed)).map(|(life, _)| life)
+        })
 }
 
 /// Whether the store should note, for each of its fingerprints, where this occurrence went.
@@ -48,7 +58,7 @@ fn steadiest<'a>(lives: impl Iterator<Item = &'a Life>) -> Option<&'a Life> {
         let rank = match issue.status {
             IssueStatus::Open => 0,
             IssueStatus::Ignored => 1,
-            IssueStatus::Resolved => 2,
+            IssueStatus::Resolved | IssueStatus::Healthy => 2,
         };
         (rank, issue.first_seen, &issue.id)
     })

@@ -1,6 +1,6 @@
 //! What an occurrence, or a user, does to an issue.
 
-use monitor_model::{Issue, IssueStatus, Novelty, Occurrence};
+use monitor_model::{Debut, Issue, IssueStatus, Novelty, Occurrence};
 
 use super::timeline::{Dated, Moment};
 use crate::NewOccurrence;
@@ -34,9 +34,10 @@ pub(crate) fn record(
 /// Returns whether anything changed.
 pub(crate) fn set_status(life: &mut Life, status: IssueStatus, when: Dated) -> bool {
     let issue = &mut life.issue;
-    if issue.status == status {
+    if issue.status == status || [issue.status, status].contains(&IssueStatus::Healthy) {
         return false;
     }
+    issue.debut = None;
     if (issue.status, status) == (IssueStatus::Resolved, IssueStatus::Open) {
         issue.reopened_count += 1;
     }
@@ -63,12 +64,14 @@ fn open(new: &NewOccurrence, first: &Occurrence) -> Issue {
         culprit: new.finding.culprit.clone(),
         fingerprint: new.fingerprint.clone(),
         fingerprint_version: new.fingerprint_version.clone(),
-        status: IssueStatus::Open,
+        status: if new.is_healthy() { IssueStatus::Healthy } else { IssueStatus::Open },
         first_seen: first.observed_at,
         last_seen: first.observed_at,
         occurrence_count: 1,
         reopened_count: 0,
         resolved_at: None,
+        debut: Debut::of(Novelty::New, &new.context).filter(|_| !new.is_healthy()),
+        aliases: Vec::new(),
     }
 }
 
@@ -78,12 +81,10 @@ fn recur(life: &mut Life, new: &NewOccurrence, occurrence: &Occurrence, seen: Da
     issue.first_seen = issue.first_seen.min(seen.at);
     if seen.moment >= life.latest {
         (issue.last_seen, life.latest) = (seen.at, seen.moment);
-        issue.message.clone_from(&occurrence.message);
-        issue.exception_type.clone_from(&occurrence.exception_type);
-        issue.symbols.clone_from(&occurrence.symbols);
-        issue.severity.clone_from(&occurrence.severity);
-        issue.symptom = new.finding.symptom;
-        issue.culprit.clone_from(&new.finding.culprit);
+        // A run that could not look must not take the line from an issue that has one.
+        if new.finding.culprit.is_some() || issue.culprit.is_none() {
+            describe(issue, occurrence);
+        }
         // People know an issue by its title, so a rival that happens to lead does not rename it.
         if new.fingerprint == issue.fingerprint {
             issue.title.clone_from(&occurrence.title);
@@ -92,7 +93,33 @@ fn recur(life: &mut Life, new: &NewOccurrence, occurrence: &Occurrence, seen: Da
     // A fault that is really back will be seen again, whereas a false alarm stays.
     if issue.status == IssueStatus::Resolved && seen.moment > life.resolved && !seen.is_doubtful {
         set_status(life, IssueStatus::Open, seen);
+        life.issue.debut = Debut::of(Novelty::Regressed, &new.context);
         return Novelty::Regressed;
     }
-    Novelty::Recurred
+    if new.is_healthy() { Novelty::Healthy } else { Novelty::Recurred }
+}
+
+/// Gives an issue the words of its latest occurrence.
+pub(crate) fn describe(issue: &mut Issue, latest: &Occurrence) {
+    issue.message.clone_from(&latest.message);
+    issue.exception_type.clone_from(&latest.exception_type);
+    issue.symbols.clone_from(&latest.symbols);
+    issue.severity.clone_from(&latest.severity);
+    if let Some(finding) = &latest.finding {
+        (issue.symptom, issue.culprit) = (finding.symptom, finding.culprit.clone());
+    }
+}
+
+/// Adds to `life` the issue that had the same fault without a culprit.
+pub(crate) fn take_in(life: &mut Life, unblamed: &Life) {
+    let (issue, other) = (&mut life.issue, &unblamed.issue);
+    issue.occurrence_count += other.occurrence_count;
+    issue.first_seen = issue.first_seen.min(other.first_seen);
+    if unblamed.latest > life.latest {
+        (issue.last_seen, life.latest) = (other.last_seen, unblamed.latest);
+    }
+    issue.debut = issue.debut.take().or_else(|| other.debut.clone());
+    if !issue.aliases.contains(&other.id) {
+        issue.aliases.push(other.id.clone());
+    }
 }

@@ -1,5 +1,7 @@
 //! What another store's history does to an issue.
 
+use std::collections::BTreeSet;
+
 use monitor_model::{Issue, IssueStatus};
 
 use super::lifecycle::{self, Life};
@@ -23,6 +25,12 @@ pub(crate) fn absorb(ours: Option<&Life>, theirs: &Life, added: &[Dated]) -> Opt
         first_seen: ours.issue.first_seen.min(first_seen),
         occurrence_count: ours.issue.occurrence_count + count,
         reopened_count: ours.issue.reopened_count,
+        debut: ours.issue.debut.clone(),
+        aliases: BTreeSet::from_iter(
+            [&ours.issue, &theirs.issue].into_iter().flat_map(|it| it.aliases.clone()),
+        )
+        .into_iter()
+        .collect(),
         ..if last.moment >= ours.latest { described } else { ours.issue.clone() }
     };
     let mut life = Life { issue, latest: ours.latest.max(last.moment), resolved: ours.resolved };

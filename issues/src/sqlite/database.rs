@@ -42,6 +42,21 @@ impl Database {
         self.transact(TransactionBehavior::Immediate, work).map_err(|failure| failure.at(&self.path))
     }
 
+    /// Writes the file anew and empties its log. Freed pages, and the index of words, keep old text until then.
+    pub(crate) fn scrub(&self) -> Result<(), Error> {
+        let scrub = || -> rusqlite::Result<bool> {
+            self.connection.execute_batch(
+                "INSERT INTO issue_words (issue_words) VALUES ('rebuild');
+             PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY",
+            )?;
+            self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+        };
+        match scrub().map_err(|cause| Failure::from(cause).at(&self.path))? {
+            true => Err(Error::Busy { path: self.path.clone(), seconds: LOCK_WAIT.as_secs() }),
+            false => Ok(()),
+        }
+    }
+
     fn transact<T>(
         &self,
         behavior: TransactionBehavior,

@@ -5,7 +5,10 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 use crate::failure::Failure;
 
 /// Each takes the schema one version further. Append; never edit one that was released.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    concat!(include_str!("migrations/2.sql"), include_str!("../tables/healthy.sql")),
+];
 pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;
 /// "MNTR", in the header of every store.
 const APPLICATION_ID: i64 = 0x4d4e_5452;

@@ -20,7 +20,7 @@ impl Tables<'_> {
         self.lives(&condition, &[(&ids.start).into(), (&ids.end).into()])
     }
 
-    fn lives(&self, condition: &str, values: &[Value]) -> Result<Vec<Life>, Failure> {
+    pub(super) fn lives(&self, condition: &str, values: &[Value]) -> Result<Vec<Life>, Failure> {
         let read = |row: &Row| {
             Ok(Life { issue: row.record(0)?, latest: row.integer(1)?, resolved: row.integer(2)? })
         };
@@ -81,7 +81,7 @@ impl Tables<'_> {
     }
 
     /// Among all issues, and under each label that this one was seen with.
-    fn count_issue(&self, issue: &Issue, status: IssueStatus, change: i64) -> Result<(), Failure> {
+    pub(super) fn count_issue(&self, issue: &Issue, status: IssueStatus, change: i64) -> Result<(), Failure> {
         let seen_with = Facet::ALL
             .map(Facet::as_str)
             .map(|facet| format!(" UNION SELECT '{facet}:' || {facet} FROM places WHERE issue_id = ?1"));

@@ -15,9 +15,8 @@ impl Tables<'_> {
     /// The newest `limit` issues that match, and how many do.
     pub(crate) fn list_issues(&self, query: &IssueQuery, limit: usize) -> Result<(Vec<Issue>, u64), Failure> {
         let has_index = self.0.dialect() == Dialect::Sqlite;
-        let (sql, values) = running_total(query)
-            .or_else(|| indexed_total(query).filter(|_| has_index))
-            .unwrap_or_else(|| matching("count(*)", query, false, has_index));
+        let (sql, values) =
+            running_total(query).unwrap_or_else(|| matching("count(*)", query, false, has_index));
         let total = self.number(&sql, &values)?;
         if total == 0 {
             return Ok((Vec::new(), 0));
@@ -41,15 +40,6 @@ fn running_total(query: &IssueQuery) -> Option<Statement> {
         "SELECT CAST(coalesce(sum(count), 0) AS BIGINT) FROM issue_counts WHERE label = {label}{identity}"
     );
     (labels.next().is_none() && query.since.is_none() && query.text.is_none()).then_some((sql, values.0))
-}
-
-/// How many issues match, where the index of words knows without reading them.
-fn indexed_total(query: &IssueQuery) -> Option<Statement> {
-    let (mut values, words) = (Values::default(), words_of(query));
-    let others = by_identity(query, &mut values) + &by_sighting(query, false, &mut values);
-    let sql = "SELECT count(*) FROM issue_words WHERE issue_words MATCH ?1".to_owned();
-    (others.is_empty() && !words.is_empty() && words.iter().all(|word| is_indexed(word)))
-        .then(|| (sql, vec![all_of(&words)]))
 }
 
 fn matching(column: &str, query: &IssueQuery, are_many: bool, has_index: bool) -> Statement {
@@ -97,9 +87,10 @@ fn by_identity(query: &IssueQuery, values: &mut Values) -> String {
     let mut sql = values.equal(&[("project", &query.project), ("service", &query.service)]);
     let statuses = IssueStatus::ALL.into_iter().filter(|status| query.statuses.contains(status));
     let statuses: Vec<_> = statuses.map(|status| values.bind(status.as_str().into())).collect();
-    if !statuses.is_empty() {
-        sql += &format!(" AND status IN ({})", statuses.join(", "));
-    }
+    sql += &match statuses.is_empty() {
+        true => " AND status <> 'healthy'".to_owned(),
+        false => format!(" AND status IN ({})", statuses.join(", ")),
+    };
     sql
 }
 

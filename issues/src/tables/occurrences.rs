@@ -11,7 +11,7 @@ use crate::rules::timeline::Moment;
 pub(crate) struct Stored {
     /// The capture's id as a label.
     capture: String,
-    seq: i64,
+    pub(super) seq: i64,
     pub(crate) moment: Moment,
     pub(crate) occurrence: Occurrence,
 }

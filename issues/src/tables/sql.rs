@@ -1,6 +1,7 @@
 //! The little that the tables need from a database.
 
 use jiff::Timestamp;
+use monitor_model::mask_json;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -37,8 +38,9 @@ pub(crate) enum Value {
 }
 
 impl Value {
+    /// Every record is masked on its way in, and on its way out: an earlier monitor may have stored it.
     pub(super) fn record(record: &impl Serialize) -> Result<Self, Failure> {
-        Ok(Self::Text(serde_json::to_string(record)?))
+        Ok(Self::Text(mask_json(&serde_json::to_string(record)?).into_owned()))
     }
 }
 
@@ -93,7 +95,7 @@ impl Row {
     }
 
     pub(super) fn record<T: DeserializeOwned>(&self, column: usize) -> Result<T, Failure> {
-        Ok(serde_json::from_str(self.text(column)?)?)
+        Ok(serde_json::from_str(&mask_json(self.text(column)?))?)
     }
 }
 

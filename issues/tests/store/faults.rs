@@ -7,7 +7,7 @@ use std::sync::Barrier;
 
 use monitor_issues::{Error, IssueQuery, Store};
 use monitor_model::{Issue, Novelty};
-use monitor_test_servers::{Rerun, SmallDisk};
+use monitor_test_support::{Rerun, SmallDisk};
 
 use crate::seen;
 

@@ -66,13 +66,12 @@ fn a_lost_or_garbled_page_is_named_and_never_changes_an_answer() {
     let path = home.path().join("issues.db");
     fs::write(&path, VERSION_1).unwrap();
     let (whole, mut refusals) = (everything(&path).unwrap(), 0);
-    for start in (0..VERSION_1.len()).step_by(PAGE) {
-        let (head, tail) = (&VERSION_1[..start], &VERSION_1[start + PAGE..]);
-        for content in [
-            [head, &[0; PAGE], tail],
-            [head, &[0xa5; PAGE], tail],
-            [head, &VERSION_1[start..start + 99], &[]],
-        ] {
+    let file = fs::read(&path).unwrap();
+    for start in (0..file.len()).step_by(PAGE) {
+        let (head, tail) = (&file[..start], &file[start + PAGE..]);
+        for content in
+            [[head, &[0; PAGE], tail], [head, &[0xa5; PAGE], tail], [head, &file[start..start + 99], &[]]]
+        {
             let content = content.concat();
             fs::write(&path, &content).unwrap();
             match everything(&path).map_err(|error| error.to_string()) {
@@ -130,11 +129,25 @@ fn a_store_of_version_1_opens_whole() {
     assert_version_1(&Store::open_existing(&path).unwrap().unwrap());
 }
 
+#[test]
+fn a_healthy_run_of_version_1_is_no_longer_an_issue() {
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("issues.db");
+    fs::write(&path, VERSION_1).unwrap();
+    execute(&path, crate::kin::FOUND_NOTHING);
+    crate::kin::assert_migrated_to_healthy(&Store::open(&path).unwrap());
+}
+
 /// Both fixtures hold the same history.
 pub(crate) fn assert_version_1(store: &Store) {
     let page = store.list(&IssueQuery::default()).unwrap();
     let details: Vec<_> = page.issues.iter().map(|issue| store.show(&issue.id, 200).unwrap()).collect();
-    let expected: serde_json::Value = serde_json::from_str(include_str!("../fixtures/v1.json")).unwrap();
+    // What has been added to a finding since is empty.
+    let expected = include_str!("../fixtures/v1.json").replace(
+        "\"suspects\":",
+        r#""cause": null, "kept_by": null, "waits_for": null, "seconds_left": null, "unseen": [], "suspects":"#,
+    );
+    let expected: serde_json::Value = serde_json::from_str(&expected).unwrap();
     assert_eq!((page.total, serde_json::to_value(&details).unwrap()), (3, expected));
 
     assert_eq!((store.events_after(0, 99).unwrap().len(), store.alerts(9).unwrap().len()), (8, 1));

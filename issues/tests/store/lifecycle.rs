@@ -19,7 +19,7 @@ enum Event {
 }
 
 fn events() -> impl Strategy<Value = Vec<Event>> {
-    let status = prop::sample::select(&IssueStatus::ALL[..]);
+    let status = prop::sample::select(&[IssueStatus::Open, IssueStatus::Resolved, IssueStatus::Ignored][..]);
     let set = (status, 0..20i64).prop_map(|(status, second)| Event::Set(status, second));
     prop::collection::vec(prop_oneof![(0..20i64).prop_map(Event::Seen), set], 1..30)
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use monitor_issues::{Error, IssueQuery, Server, Store};
 use monitor_model::IssueStatus;
-use monitor_test_servers::{PASSWORD, Postgres};
+use monitor_test_support::{PASSWORD, Postgres};
 
 use crate::{at, seen};
 
@@ -53,6 +53,13 @@ fn the_password_comes_from_the_url_a_variable_or_the_password_file() {
     assert_refused(connect(&url, &home), "chmod 600");
     fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
     connect(&url, &home).unwrap();
+
+    let sockets = postgres.file("").display().to_string();
+    postgres.sql(&database, &format!("CREATE ROLE socket_user SUPERUSER LOGIN PASSWORD '{PASSWORD}'"));
+    let over_socket = format!("postgres://socket_user@:{port}/{database}?host={sockets}&keepalives=1");
+    fs::write(&file, format!("/elsewhere:*:*:*:wrong\n{sockets}:{port}:*:socket_user:{escaped}\n")).unwrap();
+    connect(&over_socket, &home).unwrap();
+    assert_refused(connect(&over_socket, &[]), "asks for a password");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod evidence;
 mod faults;
 mod files;
 mod grouping;
+mod kin;
 mod lifecycle;
 mod login;
 mod merging;
@@ -32,7 +33,7 @@ use monitor_issues::{NewOccurrence, Server, Store};
 use monitor_model::{
     Confidence, EvidenceRef, Finding, INCIDENT_KIND, Precision, Suspect, Symptom, sha256_hex,
 };
-use monitor_test_servers::Postgres;
+use monitor_test_support::Postgres;
 use tempfile::TempDir;
 
 fn file_store() -> (TempDir, Store) {
@@ -72,16 +73,8 @@ fn suspect(func: &str, weight: f64) -> Suspect {
 /// An occurrence that blames `func`, `second` seconds into 2026.
 fn seen(func: &str, second: i64) -> NewOccurrence {
     let finding = Finding {
-        symptom: Symptom::Cpu,
-        summary: format!("{func} at {second}"),
-        confidence: Confidence::High,
         culprit: Some(suspect(func, 50.0)),
-        suspects: Vec::new(),
-        evidence: Vec::new(),
-        next_actions: Vec::new(),
-        callee: None,
-        call_path: Vec::new(),
-        advice: None,
+        ..Finding::new(Symptom::Cpu, format!("{func} at {second}"), Confidence::High)
     };
     NewOccurrence {
         project: "shop".into(),

@@ -5,7 +5,7 @@ use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use monitor_issues::{Error, IssueQuery, Store};
-use monitor_test_servers::Postgres;
+use monitor_test_support::Postgres;
 
 use crate::{seen, server_at};
 
@@ -61,6 +61,15 @@ fn a_database_of_version_1_opens_whole() {
     crate::files::assert_version_1(
         &Store::connect_existing(&server_at(&postgres.url(&database))).unwrap().unwrap(),
     );
+}
+
+#[test]
+fn a_healthy_run_of_version_1_is_no_longer_an_issue() {
+    let Some(postgres) = Postgres::shared() else { return };
+    let database = postgres.new_database();
+    postgres.sql(&database, include_str!("../fixtures/v1.sql"));
+    postgres.sql(&database, &format!("SET search_path = monitor; {}", crate::kin::FOUND_NOTHING));
+    crate::kin::assert_migrated_to_healthy(&Store::connect(&server_at(&postgres.url(&database))).unwrap());
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use monitor_engine::operations::{
-    Audience, KillRequest, ProfileCapture, ProfileRequest, ProfileType, RecordRequest, ScreenRecording,
+    KillRequest, ProfileCapture, ProfileRequest, ProfileType, RecordRequest, ScreenRecording,
 };
-use monitor_engine::{InvestigateOptions, LONGEST_WINDOW, SHORTEST_WINDOW, Ttl};
+use monitor_engine::{InvestigateOptions, LONGEST_WINDOW, RunOptions, SHORTEST_WINDOW, Target, Ttl};
 use monitor_model::{Investigation, KillReport, KillResult, KillSafety, RunContext, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -119,11 +119,16 @@ struct ProfileArguments {
     duration: Option<Seconds>,
     /// Allow opening Node's inspector by signal, attaching to a JVM, and stopping threads briefly.
     attach: Option<bool>,
+    /// Seconds that a probe may pause it for: 0.05 by default, 0.25 with attach.
+    max_pause: Option<Seconds>,
 }
 
 fn profile(arguments: ProfileArguments, call: &Call<'_>) -> Result<ProfileCapture, Failure> {
     call.perform(&ProfileRequest {
-        pid: arguments.pid.0,
+        target: Target::Pid(arguments.pid.0),
+        until_exit: false,
+        pprof_address: None,
+        output: None,
         kind: match arguments.kind {
             None | Some(Kind::Heap) => ProfileType::Heap,
             Some(Kind::Cpu) => ProfileType::Cpu,
@@ -132,8 +137,7 @@ fn profile(arguments: ProfileArguments, call: &Call<'_>) -> Result<ProfileCaptur
         },
         duration: arguments.duration.map(clamped),
         attach: arguments.attach.unwrap_or(false),
-        audience: Audience::Agent,
-        ..ProfileRequest::default()
+        max_pause: arguments.max_pause.map(|Seconds(time)| time),
     })
 }
 
@@ -141,10 +145,12 @@ fn profile(arguments: ProfileArguments, call: &Call<'_>) -> Result<ProfileCaptur
 struct InvestigateArguments {
     /// The process. A wrapper such as npm or a shell leads to the descendant that does the work.
     pid: Pid,
-    /// Seconds to watch: 5 by default, from 1 to 300.
+    /// Seconds to watch, from 1 to 300. By default until the answer is sure: 1 to 30.
     duration: Option<Seconds>,
     /// Allow opening Node's inspector by signal, attaching to a JVM, and stopping threads briefly.
     attach: Option<bool>,
+    /// Seconds that a probe may pause it for: 0.05 by default, 0.25 with attach.
+    max_pause: Option<Seconds>,
     /// The root of the source, if it cannot be found by itself.
     codebase: Option<PathBuf>,
     /// How long to keep the bundle: 90m, 24h, 7d, a date, or never. 7d unless the settings say otherwise.
@@ -166,13 +172,21 @@ struct Investigated {
 }
 
 fn investigate(arguments: InvestigateArguments, call: &Call<'_>) -> Result<Investigated, Failure> {
-    let mut options = InvestigateOptions::default();
-    options.duration = arguments.duration.map_or(options.duration, clamped);
-    (options.attach, options.record_screen) =
-        (arguments.attach.unwrap_or(false), arguments.record.unwrap_or(false));
-    options.run.codebase = arguments.codebase.filter(|root| !root.as_os_str().is_empty());
-    (options.run.ttl, options.run.no_save) = (arguments.ttl, arguments.no_save.unwrap_or(false));
-    options.run.context = arguments.context;
+    let run = RunOptions {
+        codebase: arguments.codebase.filter(|root| !root.as_os_str().is_empty()),
+        ttl: arguments.ttl,
+        no_save: arguments.no_save.unwrap_or(false),
+        context: arguments.context,
+        ..RunOptions::default()
+    };
+    let options = InvestigateOptions {
+        run,
+        duration: arguments.duration.map(clamped),
+        attach: arguments.attach.unwrap_or(false),
+        max_pause: arguments.max_pause.map(|Seconds(time)| time),
+        record_screen: arguments.record.unwrap_or(false),
+        ..InvestigateOptions::default()
+    };
     let report = call.investigate(arguments.pid.0, &options)?;
     Ok(Investigated { investigated: report.verdict == Verdict::Complete, report })
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use monitor_engine::IssueQuery;
 use monitor_engine::operations::{
-    Analysis, AnalyzeRequest, Audience, Checkup, DoctorRequest, MachineView, ProcessOrder, ProcessesRequest,
+    Analysis, AnalyzeRequest, Checkup, DoctorRequest, MachineView, ProcessOrder, ProcessesRequest,
     SnapshotRequest,
 };
 use monitor_model::{IssueDetail, IssuePage, IssueStatus, Occurrence, ProcessRow, clip};
@@ -82,7 +82,6 @@ fn snapshot(arguments: SnapshotArguments, call: &Call<'_>) -> Result<MachineView
         process_filter: arguments.process_filter,
         filesystem_limit: call.limit(arguments.filesystem_limit, MOST_ROWS),
         filesystem_filter: arguments.filesystem_filter,
-        audience: Audience::Agent,
     };
     if !request.compact {
         call.lift_size_limit();
@@ -153,12 +152,12 @@ struct AnalyzeArguments {
 fn analyze(arguments: AnalyzeArguments, call: &Call<'_>) -> Result<Analysis, Failure> {
     let clamped = |Seconds(window)| window.clamp(Duration::from_secs(4), Duration::from_secs(60));
     let (pid, window) = (arguments.pid.map(|Pid(pid)| pid), arguments.window_seconds.map(clamped));
-    call.perform(&AnalyzeRequest { pid, window, interval: None, audience: Audience::Agent })
+    call.perform(&AnalyzeRequest { pid, window, interval: None })
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct IssuesArguments {
-    /// Only issues with one of these statuses.
+    /// Only issues with one of these statuses. By default, all but healthy.
     #[schemars(extend("items" = {"type": "string", "enum": IssueStatus::ALL}))]
     statuses: Option<Vec<IssueStatus>>,
     /// Only this project's.

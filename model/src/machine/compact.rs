@@ -8,7 +8,6 @@ use crate::{Cgroup, CpuUsage, MetricState, MetricStates, NetworkUsage, Partition
 
 /// Which machine it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CompactHost {
     /// Its name.
     pub hostname: String,
@@ -27,7 +26,6 @@ pub struct CompactHost {
 
 /// Memory. Under a control group's limit, the limit is the total.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CompactMemory {
     /// All of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -56,7 +54,6 @@ pub struct CompactMemory {
 
 /// The traffic to the physical disks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CompactDiskIo {
     /// The rate of reading, in bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,7 +67,6 @@ pub struct CompactDiskIo {
 
 /// One process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CompactProcess {
     /// Its pid.
     pub pid: u32,
@@ -99,7 +95,6 @@ pub struct CompactProcess {
 
 /// The processes that use most.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CompactProcesses {
     /// How many there are.
     pub system_total: usize,
@@ -122,7 +117,6 @@ pub struct CompactProcesses {
 
 /// The compact form. It has no history, and names are cut to 64 characters and paths to 128.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CompactSnapshot {
     /// Always 1.
     pub schema_version: u32,

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// Whether a value could be read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Availability {
     /// It was read.
     Observed,

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 /// How much an alert matters, the gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Severity {
     /// An ordinary server does not do this.
     Critical,

@@ -20,8 +20,10 @@ impl ProfileBuilder {
             kind,
             unit,
             duration: None,
+            extent: None,
             lost_samples: 0,
             tasks: Vec::new(),
+            caveats: Vec::new(),
             frames: Vec::new(),
             nodes: Vec::new(),
             samples: 0,
@@ -29,9 +31,17 @@ impl ProfileBuilder {
         Self { profile, frame_ids: HashMap::default(), node_ids: HashMap::default() }
     }
 
+    /// Whether it has reached a limit, from which on it takes no new frame or stack.
+    pub fn is_full(&self) -> bool {
+        self.profile.is_full()
+    }
+
     /// The id of `frame`.
     pub fn frame(&mut self, frame: Frame) -> FrameId {
         let frames = &mut self.profile.frames;
+        if frames.len() >= Profile::MOST_FRAMES {
+            return FrameId(0);
+        }
         *self.frame_ids.entry(frame).or_insert_with_key(|frame| {
             frames.push(frame.clone());
             FrameId(frames.len() as u32 - 1)
@@ -42,6 +52,9 @@ impl ProfileBuilder {
     #[inline]
     pub fn child(&mut self, parent: NodeId, frame: FrameId) -> NodeId {
         let nodes = &mut self.profile.nodes;
+        if nodes.len() >= Profile::MOST_NODES {
+            return parent;
+        }
         let new = NodeId(nodes.len() as u32);
         // Stacks are added from the outside in, so most nodes lie directly after their caller. Finding
         // those by place keeps them out of the table, where each would cost a cache miss.
@@ -114,12 +127,24 @@ impl ProfileBuilder {
         let profile = &mut self.profile;
         let tasks = other.tasks.iter().map(|task| Task { stack: moved(&stacks, task.stack), ..task.clone() });
         profile.tasks.extend(tasks);
+        profile.caveats.extend_from_slice(&other.caveats);
         profile.samples = profile.samples.saturating_add(other.samples);
         profile.lost_samples = profile.lost_samples.saturating_add(other.lost_samples);
+        profile.extent = profile.extent.or(other.extent);
         if let Some(duration) = other.duration {
             profile.duration = Some(profile.duration.unwrap_or_default().saturating_add(duration));
         }
         stacks
+    }
+
+    /// A builder that starts with what this one has, under the same ids.
+    #[must_use]
+    pub fn copy(&self) -> Self {
+        Self {
+            profile: self.profile.clone(),
+            frame_ids: self.frame_ids.clone(),
+            node_ids: self.node_ids.clone(),
+        }
     }
 
     /// The finished profile.

@@ -3,19 +3,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-const LOCKING: &[&str] = &[
-    "Mutex::lock_contended",
-    "RwLock::read_contended",
-    "RwLock::write_contended",
-    "RawMutex::lock_slow",
-    "RawRwLock::lock_",
-    "pthread_rwlock_rdlock",
-    "pthread_rwlock_wrlock",
-    "sync.(*Mutex).Lock",
-    "sync.(*RWMutex).Lock",
-    "sync.(*RWMutex).RLock",
-];
-
 /// A position in a function. An inlined call is a frame of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Frame {
@@ -39,6 +26,11 @@ impl Frame {
     /// Starts the function of an outermost frame that says where its goroutine was started.
     pub const STARTED_BY: &str = "created by ";
 
+    /// The path of its source, else of its library.
+    pub fn path(&self) -> Option<&str> {
+        self.file.as_deref().or(self.module.as_deref().filter(|module| module.starts_with('/')))
+    }
+
     /// A frame of which only the function is known.
     pub fn named(function: impl Into<Arc<str>>) -> Self {
         Self { function: function.into(), ..Self::default() }
@@ -48,11 +40,6 @@ impl Frame {
     #[must_use]
     pub fn at(self, file: impl Into<Arc<str>>, line: u32) -> Self {
         Self { file: Some(file.into()), line: Some(line), ..self }
-    }
-
-    /// Whether its function takes a lock that does not tell the kernel its owner.
-    pub fn takes_lock(&self) -> bool {
-        LOCKING.iter().any(|part| self.function.contains(part))
     }
 
     /// What a reader knows it by. Code with no symbols goes by its module: `[libz.so.1]`.

@@ -24,6 +24,7 @@ pub(super) fn header(run: &Investigation) -> Markup {
                     None => (wording::nowhere(finding.symptom)),
                 }
             }
+            @if let Some(through) = wording::through(finding) { p { (text(&through)) } }
             p.badges {
                 span.warn[run.novelty == Some(Novelty::Regressed)] {
                     (text(&wording::recurrence(run, wording::date)))
@@ -67,7 +68,8 @@ pub(super) fn source(run: &Investigation) -> Markup {
     }
 }
 
-pub(super) fn call_path(finding: &Finding) -> Markup {
+pub(super) fn call_path(run: &Investigation) -> Markup {
+    let finding = &run.finding;
     html! {
         @if !finding.call_path.is_empty() {
             section {
@@ -80,6 +82,8 @@ pub(super) fn call_path(finding: &Finding) -> Markup {
                     }
                     @if let Some(callee) = &finding.callee { li { (place(callee, None)) } }
                 }
+                @if let Some(cause) = &finding.cause { p.note { "Cause: " (text(&cause.to_string())) } }
+                @if let Some(line) = wording::cause_line(run) { p { code { (text(&clip(line, LONGEST_LINE))) } } }
             }
         }
     }
@@ -88,6 +92,7 @@ pub(super) fn call_path(finding: &Finding) -> Markup {
 pub(super) fn reasons(finding: &Finding) -> Markup {
     html! {
         (list("Evidence", &finding.evidence))
+        (list("Not seen", &finding.unseen))
         (list("Next", &finding.next_actions))
         @if wording::suspects(finding).next().is_some() {
             section {

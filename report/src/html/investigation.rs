@@ -1,34 +1,36 @@
 //! The page of one run.
 
 use maud::{Markup, html};
-use monitor_model::{Dossier, Investigation, IssueHistory, bytes_text, count_text, counted};
+use monitor_model::{Investigation, IssueHistory, Review, bytes_text, count_text, counted};
 
 use super::flame_graph::flame_graph;
-use super::{charts, finding, instruction, list, page, text};
+use super::{charts, finding, instruction, list, page, text, waits};
 use crate::flame::{self, Role};
 use crate::{Error, wording};
 
 const SIGHTINGS: usize = 8;
 
 /// The finding, its flame graph, source, metrics and history, and the proof.
-pub(crate) fn html(dossier: &Dossier) -> Result<String, Error> {
-    let run = &dossier.investigation;
+pub(crate) fn html(review: &Review) -> Result<String, Error> {
+    let run = &review.investigation;
     let legend =
         [(Role::Culprit, "culprit"), (Role::Own, "your code"), (Role::Other, "libraries and runtime")];
     let legend = &legend[usize::from(run.finding.culprit.is_none())..];
     let (verdict, why) = wording::verdict(run);
     let body = html! {
         (finding::header(run))
-        .columns.code { (finding::source(run)) (finding::call_path(&run.finding)) }
-        @if let Some((drawing, profile)) = flame::of_dossier(dossier)?.zip(dossier.profile.as_ref()) {
+        .columns { (waits::time(run)) (waits::chain(run)) (waits::deadlock(run)) }
+        .columns.code { (finding::source(run)) (finding::call_path(run)) }
+        (waits::timeline(run, &review.lanes))
+        @if let Some((drawing, profile)) = flame::of_review(review)?.zip(review.profile.as_ref()) {
             @let samples = counted(profile.samples(), "sample");
             (flame_graph("Flame graph", &format!("{}, {samples}", profile.kind.noun()), &drawing, legend))
         }
         .columns { (finding::reasons(&run.finding)) }
-        @if let Some(measurements) = &dossier.measurements { (charts::metrics(measurements)) }
-        @if let Some(history) = &dossier.history { (self::history(history)) }
-        .columns { (limits(run)) (list("Done to the process", &run.touched)) }
-        (proof(dossier))
+        @if let Some(measurements) = &review.measurements { (charts::metrics(measurements)) }
+        @if let Some(history) = &review.history { (self::history(history)) }
+        .columns { (list("Processes", &wording::processes(run))) (limits(run)) (list("Done to the process", &run.touched)) }
+        (proof(review))
         footer { "Verdict: " strong { (verdict) } ", " (text(&why)) "." }
     };
     Ok(page(&wording::what(run.finding.symptom, &run.service), &body))
@@ -76,12 +78,12 @@ fn limits(run: &Investigation) -> Markup {
     }
 }
 
-fn proof(dossier: &Dossier) -> Markup {
+fn proof(review: &Review) -> Markup {
     html! {
         section {
             h2 { "Proof" }
-            dl { @for (name, fact) in wording::facts(dossier) { div { dt { (name) } dd { (text(&fact)) } } } }
-            @if let Some(stash) = &dossier.investigation.stash {
+            dl { @for (name, fact) in wording::facts(review) { div { dt { (name) } dd { (text(&fact)) } } } }
+            @if let Some(stash) = &review.investigation.stash {
                 .scroll tabindex="0" role="region" aria-label="Artifacts" {
                     table.wide {
                         tr { th { "Artifact" } th.number { "Size" } th { "Check" } th { "SHA-256" } }

@@ -19,7 +19,7 @@ impl Terminal {
             Outcome::Worse => BAD,
             Outcome::Mixed => WARN.bold(),
         };
-        page.line(&[(style, "● "), (style, wording::outcome(comparison))]);
+        page.line(&[(style, "● "), (style, &wording::outcome(comparison))]);
         page.paragraph(&[(PLAIN, "  ")], PLAIN, &comparison.summary);
         page.gap();
         for (label, side) in [("Before", &comparison.before), ("After", &comparison.after)] {
@@ -66,5 +66,10 @@ impl Terminal {
         page.gap();
         page.paragraph(&[], DIM, &wording::changes_legend(comparison));
         page.finish()
+            + &comparison
+                .by_total
+                .iter()
+                .map(|by_total| format!("\n{}", self.comparison(by_total)))
+                .collect::<String>()
     }
 }

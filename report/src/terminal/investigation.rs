@@ -10,14 +10,17 @@ use crate::wording;
 /// An older run is being read again, and must not pass for the present.
 const STALE: SignedDuration = SignedDuration::from_mins(10);
 
+const MOST_PROCESSES: usize = 12;
+
 impl Terminal {
-    /// A run. Its first three lines say what is wrong, where, and whether it has happened before.
+    /// A run. Its first lines say what is wrong, where, and whether it has happened before.
     pub fn investigation(&self, run: &Investigation) -> String {
         let (mut page, finding) = (self.page(), &run.finding);
         let server = run.server.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
         let pid = run.pid.map(|pid| format!("pid {pid}{server}, ")).unwrap_or_default();
         let aside = format!("{pid}{} confidence", finding.confidence.as_str());
         what_and_where(&mut page, finding.symptom, &run.service, &aside, finding.culprit.as_ref());
+        package(&mut page, finding);
         let style = if run.novelty == Some(Novelty::Regressed) { WARN } else { PLAIN };
         let recurrence = wording::recurrence(run, |then| wording::day_from(&self.now, then));
         page.line(&[(PLAIN, "  "), (style, &recurrence)]);
@@ -25,13 +28,24 @@ impl Terminal {
         page.paragraph(&[], PLAIN, &finding.summary);
         page.gap();
         source(&mut page, run);
+        super::waits::waits(&mut page, run);
         call_path(&mut page, finding);
+        wording::cause_line(run)
+            .into_iter()
+            .for_each(|line| page.labelled("", &[(BAD, "▶ "), (PLAIN, line)]));
         let commit = run
             .culprit_code()
             .and_then(|code| wording::last_change(code, |then| wording::ago(&self.now, then)));
         page.list("Commit", commit.as_slice());
         reasons(&mut page, finding);
         page.gap();
+        let mut processes = wording::processes(run);
+        if processes.len() > MOST_PROCESSES + 1 {
+            let more = processes.drain(MOST_PROCESSES..).count();
+            processes.push(format!("and {more} more, which --json lists"));
+        }
+        page.list("Service", &processes);
+        page.list("Watched", wording::window(run).as_slice());
         page.list("Server", run.server.as_slice());
         if self.now.timestamp().duration_since(run.started_at) > STALE {
             let (when, ago) =
@@ -75,6 +89,13 @@ pub(super) fn what_and_where(
     page.line(&[(PLAIN, "  in "), (BOLD, &func), (PLAIN, at), (PLACE.bold(), &location)]);
 }
 
+/// Under the culprit, the package in which the cost lies.
+pub(super) fn package(page: &mut Page, finding: &Finding) {
+    if let Some(through) = wording::through(finding) {
+        page.line(&[(PLAIN, "  "), (PLAIN, &through)]);
+    }
+}
+
 fn source(page: &mut Page, run: &Investigation) {
     let (lines, guilty) = (wording::source_lines(run), wording::guilty_line(run));
     let digits = lines.iter().map(|(number, ..)| number.to_string().len()).max().unwrap_or(0);
@@ -111,6 +132,7 @@ pub(super) fn call_path(page: &mut Page, finding: &Finding) {
     if let Some(callee) = finding.callee.as_ref().filter(|_| !finding.call_path.is_empty()) {
         page.labelled("", &[(DIM, "→ "), (DIM, callee)]);
     }
+    page.list("Cause", finding.cause.as_ref().map(ToString::to_string).as_slice());
 }
 
 /// The advice, the runners-up, the evidence, and what to do next.
@@ -129,6 +151,7 @@ pub(super) fn reasons(page: &mut Page, finding: &Finding) {
         page.labelled(label, &[(PLAIN, &share), (PLAIN, &func), (PLAIN, "  "), (PLACE, &location)]);
     }
     page.list("Evidence", &finding.evidence);
+    page.list("Unseen", &finding.unseen);
     page.list("Next", &finding.next_actions);
 }
 

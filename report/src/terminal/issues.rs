@@ -6,7 +6,7 @@ use monitor_model::{
     Sighting, count_text, counted, seconds_text,
 };
 
-use super::investigation::{call_path, reasons, what_and_where};
+use super::investigation::{call_path, package, reasons, what_and_where};
 use super::page::{BAD, BOLD, DIM, GOOD, PLACE, PLAIN, Page, WARN};
 use super::table::Grid;
 use super::{Column, Terminal};
@@ -66,6 +66,12 @@ impl Terminal {
     pub fn issue(&self, detail: &IssueDetail, history: &IssueHistory) -> String {
         let (mut page, issue) = (self.page(), &detail.issue);
         what_and_where(&mut page, issue.symptom, &issue.service, &issue.id, issue.culprit.as_ref());
+        detail
+            .occurrences
+            .iter()
+            .take(1)
+            .flat_map(|latest| &latest.finding)
+            .for_each(|finding| package(&mut page, finding));
         let times = wording::times_seen(issue, |then| wording::day_from(&self.now, then));
         let last = if issue.occurrence_count == 1 { "" } else { "most recently " };
         let seen = format!(", {times}, {last}{}", wording::ago(&self.now, issue.last_seen));
@@ -101,6 +107,17 @@ impl Terminal {
         page.list("Releases", sightings(&history.releases).as_slice());
         page.list("Hosts", sightings(&history.hosts).as_slice());
         page.list("Envs", sightings(&history.environments).as_slice());
+        // The oldest first, so that the version that it began with leads.
+        let seen = detail
+            .occurrences
+            .iter()
+            .rev()
+            .filter_map(|seen| Some((wording::package(seen.finding.as_ref()?)?, seen.observed_at)));
+        let mut seen: Vec<_> = seen.collect();
+        seen.dedup_by(|later, earlier| later.0 == earlier.0);
+        let since =
+            |(package, then): &(String, _)| format!("{package} since {}", wording::local(&self.now, *then));
+        page.list("Packages", &seen.iter().map(since).collect::<Vec<_>>());
         self.occurrences(&mut page, detail);
         page.finish()
     }
@@ -157,6 +174,7 @@ fn status(issue: &Issue) -> (Style, &'static str) {
         IssueStatus::Open => (WARN, "open"),
         IssueStatus::Resolved => (GOOD, "resolved"),
         IssueStatus::Ignored => (DIM, "ignored"),
+        IssueStatus::Healthy => (DIM, "healthy"),
     }
 }
 

@@ -4,7 +4,15 @@ use monitor_model::{
     ComparedProfile, Comparison, FunctionChange, Measure, Movement, Outcome, counted, seconds_text,
 };
 
-pub(crate) fn outcome(comparison: &Comparison) -> &'static str {
+pub(crate) fn outcome(comparison: &Comparison) -> String {
+    let by_total = comparison.by_total.as_deref().filter(|by_total| by_total.outcome != comparison.outcome);
+    let own = outcome_alone(comparison);
+    by_total.map_or(own.into(), |by_total| {
+        format!("{own} by rate, {} by total", outcome_alone(by_total).to_lowercase())
+    })
+}
+
+fn outcome_alone(comparison: &Comparison) -> &'static str {
     match comparison.outcome {
         Outcome::Unchanged => "No change",
         Outcome::Better => "Better",
@@ -37,6 +45,8 @@ pub(crate) fn side(comparison: &Comparison, side: &ComparedProfile) -> String {
 pub(crate) fn changes_legend(comparison: &Comparison) -> String {
     let noun = comparison.kind.noun();
     let costs = match comparison.measure {
+        Measure::Total if comparison.counts_samples() => "samples in total".into(),
+        Measure::Total => format!("{noun} in total"),
         _ if comparison.counts_samples() => "samples per second".into(),
         Measure::PerSecond => format!("{noun} per second"),
         Measure::Amount => format!("the {noun} held"),

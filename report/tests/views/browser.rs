@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::chromium::Chromium;
 use crate::hostile::{NAME, hostile};
-use crate::incident::{dossier, fix_of};
+use crate::incident::{fix_of, review};
 use crate::rendered::{html, svg};
 
 const NONE: [Value; 0] = [];
@@ -26,7 +26,7 @@ fn text(browser: &mut Chromium, selector: &str) -> Value {
 #[test]
 fn the_flame_graph_zooms_and_searches_by_mouse_and_keyboard() {
     let Some(mut browser) = Chromium::start() else { return };
-    browser.open("report.html", &html(&dossier()));
+    browser.open("report.html", &html(&review()));
     assert_eq!(width(&mut browser, "culprit"), 70);
     browser.click("g.culprit rect");
     assert_eq!(width(&mut browser, "culprit"), 100);
@@ -55,7 +55,7 @@ fn the_flame_graph_zooms_and_searches_by_mouse_and_keyboard() {
     assert_eq!(width(&mut browser, "fell"), 100);
     assert_eq!(browser.complaints(), NONE);
 
-    browser.open("flame.svg", &svg(&dossier()));
+    browser.open("flame.svg", &svg(&review()));
     browser.evaluate("new Promise((done) => setTimeout(done))");
     browser.click("g.culprit rect");
     assert_eq!(width(&mut browser, "culprit"), 100);
@@ -84,7 +84,7 @@ fn a_hostile_page_is_text_that_fits_a_phone_in_light_and_dark() {
     assert_eq!(browser.complaints(), NONE);
 
     // Were a script to slip in, the policy would stop it, and that would be heard.
-    let injected = html(&dossier()).replace("<main>", "<main><script>window.ran = true</script>");
+    let injected = html(&review()).replace("<main>", "<main><script>window.ran = true</script>");
     browser.open("injected.html", &injected);
     assert_eq!((browser.evaluate("window.ran"), browser.complaints().len()), (Value::Null, 1));
 }

@@ -48,7 +48,7 @@ impl Chromium {
                 .ok()
         };
         let Some(mut process) = PROGRAMS.into_iter().find_map(spawn).map(Process) else {
-            return monitor_test_servers::skip("Chromium is not on PATH");
+            return monitor_test_support::skip("Chromium is not on PATH");
         };
         let (log, (sender, receiver)) = (BufReader::new(process.0.stderr.take().unwrap()), mpsc::channel());
         std::thread::spawn(move || {

@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 
 use insta::assert_snapshot;
-use monitor_model::{Dossier, Investigation, Profile};
+use monitor_model::{Investigation, Profile, Review};
 use monitor_report::{Error, Format, comparison_markdown, render};
 
-use crate::incident::{dossier, fix_of};
+use crate::incident::{fix_of, review};
 use crate::rendered::{json, markdown, svg};
 
 #[test]
 fn markdown_reads_as_recorded() {
-    assert_snapshot!("markdown", markdown(&dossier()));
+    assert_snapshot!("markdown", markdown(&review()));
     assert_snapshot!("comparison_markdown", comparison_markdown(&fix_of("renderCatalog").0));
 }
 
 #[test]
 fn json_is_the_investigation_and_its_history() {
-    let (dossier, text) = (dossier(), json(&dossier()));
-    assert_eq!(serde_json::from_str::<Investigation>(&text).unwrap(), dossier.investigation);
+    let (review, text) = (review(), json(&review()));
+    assert_eq!(serde_json::from_str::<Investigation>(&text).unwrap(), review.investigation);
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&text).unwrap()["history"]["hosts"][0]["name"],
         "web-1"
@@ -35,16 +35,16 @@ fn every_export_replays_to_the_same_weights() {
         }
         weights
     };
-    let dossier = dossier();
+    let review = review();
     for format in [Format::Pprof, Format::Speedscope, Format::Folded] {
-        let replayed = monitor_formats::decode(&render(&dossier, format).unwrap()).unwrap();
-        assert_eq!(weights(&replayed.profile), weights(dossier.profile.as_ref().unwrap()), "{format}");
+        let replayed = monitor_formats::decode(&render(&review, format).unwrap()).unwrap();
+        assert_eq!(weights(&replayed.profile), weights(review.profile.as_ref().unwrap()), "{format}");
     }
 }
 
 #[test]
 fn the_flame_graph_merges_a_functions_lines_and_marks_the_culprit() {
-    let svg = svg(&dossier());
+    let svg = svg(&review());
     let culprit = r#"<g class="culprit"><title>renderCatalog · src/catalog.js (2.10 s, 70.0%)</title>"#;
     assert!(svg.contains(culprit) && svg.matches(r#"class="culprit""#).count() == 1);
     assert!(
@@ -54,7 +54,7 @@ fn the_flame_graph_merges_a_functions_lines_and_marks_the_culprit() {
 
 #[test]
 fn without_a_profile_only_the_formats_that_need_one_refuse() {
-    let bare = Dossier { profile: None, measurements: None, history: None, ..dossier() };
+    let bare = Review { profile: None, measurements: None, history: None, ..review() };
     let refuses = |format: &Format| matches!(render(&bare, *format), Err(Error::NoProfile(_)));
     let refused: Vec<_> = Format::ALL.into_iter().filter(refuses).collect();
     assert_eq!(refused, [Format::Svg, Format::Pprof, Format::Speedscope, Format::Folded]);

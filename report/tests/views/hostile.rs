@@ -1,18 +1,18 @@
 //! What the target calls its functions and files stays text.
 
-use monitor_model::{Dossier, printable};
+use monitor_model::{Review, printable};
 use monitor_report::{Format, comparison_html, comparison_markdown, render};
 use pulldown_cmark::{Event, Options, Parser};
 
-use crate::incident::{dossier, dossier_with, fix_of};
+use crate::incident::{fix_of, review_with, waiting_with};
 use crate::rendered::{html, markdown, svg};
 use crate::terminal::{plain, views};
 
 pub(crate) const NAME: &str =
     "# </script><img src=x>]]>\"&amp; ``` `a|b` [c](d) *e*;\x1b[2J\u{9b}\u{202e}\n- 12";
 
-pub(crate) fn hostile() -> Dossier {
-    dossier_with(|_| NAME.into())
+pub(crate) fn hostile() -> Review {
+    waiting_with(|_| NAME.into())
 }
 
 fn acts_on_a_terminal(text: &str) -> bool {
@@ -52,7 +52,7 @@ fn markdown_keeps_its_structure() {
         (structure, text)
     };
     let diffs = ["f", NAME].map(|name| comparison_markdown(&fix_of(name).0));
-    for [ordinary, hostile] in [[markdown(&dossier()), markdown(&hostile())], diffs] {
+    for [ordinary, hostile] in [[markdown(&waiting_with(str::to_owned)), markdown(&hostile())], diffs] {
         let (structure, text) = parse(&hostile);
         assert_eq!(structure, parse(&ordinary).0);
         assert_eq!(text.matches(&*printable(NAME)).count(), hostile.matches("2J").count());
@@ -65,7 +65,9 @@ fn html_gains_no_tag() {
         let (comparison, [before, after]) = fix_of(name);
         comparison_html(&comparison, &before, &after).unwrap()
     };
-    for [ordinary, hostile] in [[dossier(), hostile()].map(|it| html(&it)), ["f", NAME].map(diff)] {
+    for [ordinary, hostile] in
+        [[waiting_with(str::to_owned), hostile()].map(|it| html(&it)), ["f", NAME].map(diff)]
+    {
         assert_eq!(hostile.matches('<').count(), ordinary.matches('<').count());
         assert!(hostile.contains("&lt;/script&gt;") && !hostile.contains("]]>"));
     }
@@ -74,7 +76,7 @@ fn html_gains_no_tag() {
 #[test]
 fn svg_is_well_formed_and_has_the_whole_name() {
     let name = format!("{NAME}\u{ffff}");
-    let svg = svg(&dossier_with(|_| name.clone()));
+    let svg = svg(&review_with(|_| name.clone()));
     let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
     let document = roxmltree::Document::parse_with_options(&svg, options).unwrap();
     let mut titles = document.descendants().filter(|node| node.has_tag_name("title"));

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use monitor_model::{
-    Bucket, CodeMap, ComparedProfile, Comparison, Dossier, Frame, FunctionChange, IssueDetail, IssueHistory,
-    Measure, Measurements, Movement, Outcome, Profile, ProfileBuilder, ProfileKind, Reading, Sighting, Unit,
-    sha256_hex,
+    Bucket, CodeMap, ComparedProfile, Comparison, Confidence, Finding, Frame, FunctionChange, IssueDetail,
+    IssueHistory, Lane, Measure, Measurements, Movement, Outcome, Party, Profile, ProfileBuilder,
+    ProfileKind, Reading, Review, Sighting, Stretch, Symptom, Unit, WaitKind, WaitsFor, sha256_hex,
 };
 use serde_json::{from_value, json};
 
@@ -47,12 +47,12 @@ pub(crate) fn profile(culprit: &str, guilty: u64) -> Profile {
     profile
 }
 
-pub(crate) fn dossier() -> Dossier {
-    dossier_with(str::to_owned)
+pub(crate) fn review() -> Review {
+    review_with(str::to_owned)
 }
 
 /// The incident, with each text that comes from outside passed through `outside`.
-pub(crate) fn dossier_with(outside: impl Fn(&str) -> String) -> Dossier {
+pub(crate) fn review_with(outside: impl Fn(&str) -> String) -> Review {
     let (func, file, service) = (outside("renderCatalog"), "src/catalog.js", outside("shop-api"));
     let culprit = json!({"func": func, "file": file, "line": 42, "weight": 70.0, "precision": "line"});
     let summary = format!("{func} ({file}:42) takes 70% of the CPU time, most of it in JSON.stringify");
@@ -116,20 +116,48 @@ pub(crate) fn dossier_with(outside: impl Fn(&str) -> String) -> Dossier {
         "fingerprint_version": "v2", "first_seen": hours_ago(72), "last_seen": now(), "occurrence_count": 7,
         "reopened_count": 1,
     });
-    let dossier = Dossier {
+    let review = Review {
         investigation: from_value(investigation).unwrap(),
         profile: None,
         own_frames: Vec::new(),
+        lanes: Vec::new(),
         code: CodeMap::default(),
         measurements: Some(measurements()),
         history: Some(history(outside)),
     };
-    with_profile(dossier, profile(&func, 2100))
+    with_profile(review, profile(&func, 2100))
 }
 
-pub(crate) fn with_profile(dossier: Dossier, profile: Profile) -> Dossier {
+/// The same for a service that waits for a peer that waits too, and has a deadlock besides.
+pub(crate) fn waiting_with(outside: impl Fn(&str) -> String) -> Review {
+    let mut review = review_with(&outside);
+    let (finding, peer) = (&mut review.investigation.finding, outside("127.0.0.1:5432"));
+    let mut theirs =
+        Finding::new(Symptom::Cpu, outside("ExecScan takes 61% of the CPU time"), Confidence::High);
+    theirs.waits_for =
+        Some(WaitsFor { peer: Some(outside("10.0.0.7:443")), ..WaitsFor::of(WaitKind::Socket) });
+    finding.symptom = Symptom::Waiting;
+    finding.waits_for = Some(WaitsFor {
+        peer: Some(peer.clone()),
+        pid: Some(640),
+        process: Some(outside("postgres")),
+        finding: Some(Box::new(theirs)),
+        ..WaitsFor::of(WaitKind::Socket)
+    });
+    finding.time =
+        from_value(json!([{"what": peer, "weight": 91.0}, {"what": "running", "weight": 9.0}])).unwrap();
+    finding.cause =
+        from_value(json!({"func": outside("query"), "weight": 70.0, "package": outside("pg")})).unwrap();
+    let place = finding.call_path[3].clone();
+    finding.deadlock = vec![Party { who: outside("thread 7"), place, waits_for: outside("a mutex") }];
+    review.lanes =
+        vec![Lane { name: outside("worker"), stretches: vec![Stretch { seconds: [0.5, 2.0], what: peer }] }];
+    review
+}
+
+pub(crate) fn with_profile(review: Review, profile: Profile) -> Review {
     let is_own = |frame: &Frame| frame.file.as_ref().is_some_and(|file| file.starts_with("src/"));
-    Dossier { own_frames: profile.frames().iter().map(is_own).collect(), profile: Some(profile), ..dossier }
+    Review { own_frames: profile.frames().iter().map(is_own).collect(), profile: Some(profile), ..review }
 }
 
 fn measurements() -> Measurements {
@@ -165,9 +193,9 @@ fn history(outside: impl Fn(&str) -> String) -> IssueHistory {
     }
 }
 
-/// The dossier's issue with two occurrences, of which the older has lost its evidence.
-pub(crate) fn detail(dossier: &Dossier) -> IssueDetail {
-    let run = &dossier.investigation;
+/// The review's issue with two occurrences, of which the older has lost its evidence.
+pub(crate) fn detail(review: &Review) -> IssueDetail {
+    let run = &review.investigation;
     let occurrence = |hours| {
         let mut occurrence = serde_json::to_value(&run.issue).unwrap();
         let more = json!({
@@ -206,6 +234,7 @@ pub(crate) fn fix_of(culprit: &str) -> (Comparison, [Profile; 2]) {
         kind: ProfileKind::Cpu,
         unit: Unit::Nanoseconds,
         measure: Measure::PerSecond,
+        by_total: None,
         before: side("966c9b9d303a".into(), 3000),
         after: side(format!("{culprit}-fixed.cpuprofile"), 1050),
         regression: 0.0,

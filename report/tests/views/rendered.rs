@@ -1,24 +1,24 @@
 //! Reports as text.
 
-use monitor_model::Dossier;
+use monitor_model::Review;
 use monitor_report::{Format, render};
 
-fn text(dossier: &Dossier, format: Format) -> String {
-    String::from_utf8(render(dossier, format).unwrap()).unwrap()
+fn text(review: &Review, format: Format) -> String {
+    String::from_utf8(render(review, format).unwrap()).unwrap()
 }
 
-pub(crate) fn html(dossier: &Dossier) -> String {
-    text(dossier, Format::Html)
+pub(crate) fn html(review: &Review) -> String {
+    text(review, Format::Html)
 }
 
-pub(crate) fn markdown(dossier: &Dossier) -> String {
-    text(dossier, Format::Markdown)
+pub(crate) fn markdown(review: &Review) -> String {
+    text(review, Format::Markdown)
 }
 
-pub(crate) fn svg(dossier: &Dossier) -> String {
-    text(dossier, Format::Svg)
+pub(crate) fn svg(review: &Review) -> String {
+    text(review, Format::Svg)
 }
 
-pub(crate) fn json(dossier: &Dossier) -> String {
-    text(dossier, Format::Json)
+pub(crate) fn json(review: &Review) -> String {
+    text(review, Format::Json)
 }

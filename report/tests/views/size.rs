@@ -3,7 +3,7 @@
 use monitor_model::{Frame, NodeId, Profile, ProfileBuilder, ProfileKind, Unit};
 use monitor_report::{Error, Format, comparison_html, render};
 
-use crate::incident::{dossier, fix_of, with_profile};
+use crate::incident::{fix_of, review, with_profile};
 use crate::rendered::{html, svg};
 
 const LIMIT: usize = 5_000_000;
@@ -24,7 +24,7 @@ fn scattered(samples: usize, depth: usize, names: impl Iterator<Item = String>) 
 fn half_a_million_samples_on_two_million_nodes_stay_under_five_megabytes() {
     let profile = scattered(500_000, 4, (0..1000).map(|index| format!("shop::catalog::render_{index}")));
     assert!(profile.nodes().len() >= 2_000_000);
-    let page = html(&with_profile(dossier(), profile));
+    let page = html(&with_profile(review(), profile));
     assert!(page.len() < LIMIT && page.contains("widest boxes are drawn"), "{}", page.len());
 }
 
@@ -47,10 +47,10 @@ fn a_stack_thirty_thousand_deep_keeps_both_ends() {
     let culprit = builder.frame(Frame::named("renderCatalog").at("src/catalog.js", 42));
     stack = builder.child(stack, culprit);
     builder.add(stack, 50_000.0, 50_000);
-    let dossier = with_profile(dossier(), builder.finish());
-    for drawn in [html(&dossier), svg(&dossier)] {
+    let review = with_profile(review(), builder.finish());
+    for drawn in [html(&review), svg(&review)] {
         assert!(drawn.len() < 100_000 && drawn.contains("30,000 frames deep"), "{}", drawn.len());
         assert!(drawn.contains("<title>level1 (") && drawn.contains("\"culprit\"><title>renderCatalog"));
     }
-    assert!(matches!(render(&dossier, Format::Folded), Err(Error::TooLarge(_))));
+    assert!(matches!(render(&review, Format::Folded), Err(Error::TooLarge(_))));
 }

@@ -3,11 +3,11 @@
 use insta::assert_snapshot;
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
-use monitor_model::{Dossier, Investigation, IssuePage, Novelty, Precision, StepStatus, Symptom, Verdict};
+use monitor_model::{Investigation, IssuePage, Novelty, Precision, Review, StepStatus, Symptom, Verdict};
 use monitor_report::terminal::{Column, Terminal};
 use unicode_width::UnicodeWidthStr;
 
-use crate::incident::{self, detail, dossier, dossier_with, fix_of};
+use crate::incident::{self, detail, fix_of, review, review_with};
 
 fn terminal(width: usize) -> Terminal {
     Terminal { width, now: incident::now().to_zoned_datetime(TimeZone::UTC) }
@@ -21,11 +21,11 @@ pub(crate) fn plain(styled: &str) -> String {
 }
 
 /// The investigation, the list, the issue and the comparison.
-pub(crate) fn views(dossier: &Dossier, width: usize) -> [String; 4] {
-    let (terminal, detail, history) = (terminal(width), detail(dossier), dossier.history.clone().unwrap());
+pub(crate) fn views(review: &Review, width: usize) -> [String; 4] {
+    let (terminal, detail, history) = (terminal(width), detail(review), review.history.clone().unwrap());
     let page = IssuePage { issues: vec![detail.issue.clone()], total: 3, truncated: true };
     [
-        terminal.investigation(&dossier.investigation),
+        terminal.investigation(&review.investigation),
         terminal.issues(&page, std::slice::from_ref(&history)),
         terminal.issue(&detail, &history),
         terminal.comparison(&fix_of(&detail.issue.culprit.as_ref().unwrap().func).0),
@@ -35,7 +35,7 @@ pub(crate) fn views(dossier: &Dossier, width: usize) -> [String; 4] {
 #[test]
 fn an_ordinary_incident_reads_as_recorded() {
     for (name, view) in
-        ["investigation", "issues", "issue", "comparison"].into_iter().zip(views(&dossier(), 80))
+        ["investigation", "issues", "issue", "comparison"].into_iter().zip(views(&review(), 80))
     {
         assert_snapshot!(name, plain(&view));
     }
@@ -44,7 +44,7 @@ fn an_ordinary_incident_reads_as_recorded() {
 #[test]
 fn the_third_line_says_whether_it_happened_before() {
     let third_line = |novelty, count| {
-        let mut run = dossier().investigation;
+        let mut run = review().investigation;
         (run.novelty, run.issue.as_mut().unwrap().occurrence_count) = (Some(novelty), count);
         plain(&terminal(80).investigation(&run)).lines().nth(2).unwrap().trim().to_owned()
     };
@@ -56,7 +56,7 @@ fn the_third_line_says_whether_it_happened_before() {
 
 #[test]
 fn a_run_that_saw_nothing_says_why() {
-    let mut run = dossier().investigation;
+    let mut run = review().investigation;
     let finding = r#"{"symptom": "unknown", "summary": "nothing could be observed", "confidence": "low",
         "culprit": null, "suspects": [], "evidence": [], "next_actions": []}"#;
     (run.finding, run.verdict) = (serde_json::from_str(finding).unwrap(), Verdict::Partial);
@@ -67,7 +67,7 @@ fn a_run_that_saw_nothing_says_why() {
 
 #[test]
 fn an_old_recording_without_a_service_or_lines_says_what_it_knows() {
-    let mut run = dossier().investigation;
+    let mut run = review().investigation;
     run.service = Investigation::UNNAMED.into();
     run.started_at -= SignedDuration::from_hours(72);
     let culprit = run.finding.culprit.as_mut().unwrap();
@@ -92,7 +92,7 @@ fn a_long_label_stays_apart_from_its_value() {
 #[test]
 fn empty_states_say_what_to_do_next() {
     assert!(terminal(80).issues(&IssuePage::default(), &[]).contains("monitor investigate PID"));
-    let mut expired = detail(&dossier());
+    let mut expired = detail(&review());
     expired.occurrences.remove(0);
     assert!(
         terminal(80)
@@ -104,9 +104,9 @@ fn empty_states_say_what_to_do_next() {
 #[test]
 fn long_and_wide_text_fits_and_leaves_the_symptom_and_line_in_view() {
     for filler in ["x", "商品", "👩‍💻 ", "e\u{301}\t", "❤\u{fe0f}"] {
-        let dossier = dossier_with(|text| format!("{text}{}", filler.repeat(90)));
+        let review = review_with(|text| format!("{text}{}", filler.repeat(90)));
         for width in [40, 80, 133] {
-            let views = views(&dossier, width).map(|view| plain(&view));
+            let views = views(&review, width).map(|view| plain(&view));
             for line in views.iter().flat_map(|view| view.lines()) {
                 assert!(line.width() <= width, "{line}");
             }

@@ -127,6 +127,11 @@ impl Elf {
         Some(segment.address.wrapping_sub(segment.offset).wrapping_add(offset))
     }
 
+    /// Where its first segment begins.
+    pub(crate) fn first_address(&self) -> u64 {
+        self.segments.first().map_or(0, |segment| segment.address)
+    }
+
     /// The bytes from `address` to the end of its segment.
     pub(crate) fn loaded_at(&self, address: u64) -> Option<&[u8]> {
         let holds =
@@ -158,6 +163,11 @@ impl Elf {
             .find(|section| !section.contents.is_empty() && self.slice(&section.name) == name.as_bytes())
     }
 
+    /// The globals that start as zeros, of which the file holds no bytes.
+    pub(crate) fn zeroed_globals(&self) -> Option<&Section> {
+        self.sections.iter().find(|section| self.slice(&section.name) == b".bss")
+    }
+
     /// A section's bytes as they are stored.
     pub(crate) fn stored(&self, name: &str) -> Option<&[u8]> {
         self.section(name).map(|section| self.slice(&section.contents))
@@ -171,6 +181,13 @@ impl Elf {
             None => self.stored(&name.replacen(".debug", ".zdebug", 1)),
         };
         packed.and_then(inflate).map(keep).unwrap_or_default()
+    }
+
+    /// Whether an address is in the jumps to other files' functions.
+    pub(crate) fn is_linker_stub(&self, address: u64) -> bool {
+        [".plt", ".plt.sec", ".plt.got", ".iplt"]
+            .iter()
+            .any(|name| self.section(name).is_some_and(|it| it.contains(address)))
     }
 
     pub(crate) fn has_dwarf(&self) -> bool {

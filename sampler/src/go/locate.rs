@@ -41,19 +41,31 @@ impl GoTable {
         let start =
             relocated.chain(stored).take(MOST_CANDIDATES).find(|&start| word(start, NAMES_WORD) == names)?;
         self.text = word(start, TEXT_WORD)?;
-        self.function_data = word(start, if self.version == Version::Go118 { 38 } else { 40 })?;
+        // Go 1.27 moved it, under the same magic number.
+        let place = match self.version {
+            Version::Go118 => 38,
+            Version::Go120 if minor_release(elf) >= Some(27) => 43,
+            Version::Go120 => 40,
+        };
+        self.function_data = word(start, place)?;
         Some(self)
     }
 }
 
+/// 27, for a program that `go1.27.1` built. The version follows a header of 32 bytes and its own length.
+fn minor_release(elf: &Elf) -> Option<u32> {
+    let after = elf.stored(".go.buildinfo")?.get(33..)?.strip_prefix(b"go1.")?;
+    str::from_utf8(after.split(|byte| !byte.is_ascii_digit()).next()?).ok()?.parse().ok()
+}
+
 /// A pointer as it will be once loaded. A position-independent file may leave it to a relocation.
-fn pointer_at(elf: &Elf, address: u64) -> Option<u64> {
+pub(super) fn pointer_at(elf: &Elf, address: u64) -> Option<u64> {
     let stored = u64_at(elf.loaded_at(address)?, 0).filter(|&value| value != 0);
     stored.or_else(|| relocations(elf).find(|&(place, _)| place == address).map(|(_, value)| value))
 }
 
 /// The place and addend of each dynamic relocation.
-fn relocations(elf: &Elf) -> impl Iterator<Item = (u64, u64)> {
+pub(super) fn relocations(elf: &Elf) -> impl Iterator<Item = (u64, u64)> {
     let table = elf.stored(".rela.dyn").or_else(|| elf.stored(".rela")).unwrap_or_default();
     table.chunks_exact(24).filter_map(|entry| Some((u64_at(entry, 0)?, u64_at(entry, 16)?)))
 }

@@ -1,11 +1,18 @@
 //! Go's own table of functions (`.gopclntab`), from Go 1.18 on. The runtime needs it for tracebacks, so
 //! stripping leaves it in place, and it gives the names that Go's profiler gives.
 
+mod allocations;
 mod frames;
+mod goroutines;
+mod layout;
 mod locate;
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
+pub use self::allocations::GoAllocations;
+pub(crate) use self::goroutines::GoroutineSampler;
+pub use self::goroutines::go_http_descriptors;
 use crate::binary::{Elf, string_at, u32_at, u64_at};
 
 const FLAG_TOP_FRAME: u8 = 1;
@@ -54,6 +61,23 @@ struct Function<'a> {
     entry: u64,
 }
 
+/// Whether a Go program calls C through a package other than those of its standard library.
+pub fn go_calls_c(process: &monitor_host::Process) -> bool {
+    const STANDARD: [&[u8]; 4] = [b"net.", b"os/user.", b"plugin.", b"runtime/"];
+    let calls_c = |name: &[u8]| {
+        let is_stub =
+            [b"._Cfunc_", b"._C2func"].iter().any(|mark| memchr::memmem::find(name, *mark).is_some());
+        is_stub && !STANDARD.iter().any(|start| name.starts_with(start))
+    };
+    let search = || {
+        let (module, ..) = crate::space::AddressSpace::of(process).executable()?;
+        let (table, elf) = module.go.as_ref().zip(module.elf.as_ref())?;
+        let names = elf.loaded_at(table.address)?.get(table.names..table.units)?;
+        Some(names.split(|byte| *byte == 0).any(calls_c))
+    };
+    search().unwrap_or(false)
+}
+
 impl GoTable {
     fn parse_header(address: u64, header: &[u8]) -> Option<Self> {
         let (version, instruction_size) = match *header.first_chunk()? {
@@ -95,6 +119,17 @@ impl GoTable {
         let index = self.index(bytes)?;
         let next = index.partition_point(|item| u32_at(item, 0) <= Some(offset));
         index.get(next).and_then(|_| self.function(bytes, index.get(next.checked_sub(1)?)?))
+    }
+
+    /// Where the code of the function of this name lies. A wrapper may have its name too, and is shorter.
+    pub(crate) fn code_of(&self, elf: &Elf, name: &str) -> Option<Range<u64>> {
+        let bytes = elf.loaded_at(self.address)?;
+        let named = self.index(bytes)?.windows(2).filter_map(|pair| {
+            let function = self.function(bytes, &pair[0])?;
+            (function.name_at(function.field(4)?)? == name.as_bytes()).then_some(())?;
+            Some(function.entry..self.text.checked_add(u32_at(&pair[1], 0)?.into())?)
+        });
+        named.max_by_key(|code| code.end.saturating_sub(code.start))
     }
 
     /// `None` for an address that is not Go's, such as C code under cgo.

@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use monitor_host::Process;
+use monitor_host::{Process, Stat};
 use monitor_model::{Code, Limitation, ProfileKind, Unit, Window};
 
+use super::event::Event;
 use super::session::Session;
-use crate::proc::Stat;
-use crate::{Event, Sampled};
+use super::sleeps::Sleeps;
+
+use crate::{FrameReader, Sampled, Sampler};
 
 /// Nanoseconds of a thread's CPU time between samples: 309 a second. It is 2 ms times the golden ratio, so
 /// samples spread evenly over work that repeats every round number of milliseconds.
@@ -28,7 +30,7 @@ struct Account {
 impl Account {
     /// In user code, and in the kernel.
     fn charged(&self, process: &Process) -> Option<(Duration, Duration)> {
-        let (before, now) = (self.before.as_ref()?, Stat::of(process)?);
+        let (before, now) = (self.before.as_ref()?, process.stat()?);
         Some((
             now.user_time.saturating_sub(before.user_time),
             now.system_time.saturating_sub(before.system_time),
@@ -67,36 +69,62 @@ impl Account {
     }
 }
 
-pub(crate) fn sample_cpu(process: &Process, window: &Window) -> Result<Sampled, Limitation> {
-    let mut session = Session::open(process, Event::Cpu, PERIOD, window)?;
-    let mut account = Account { opened: Instant::now(), before: Stat::of(process), seen: Duration::ZERO };
-    let mut looked = Instant::now();
-    while session.wait(window) {
-        account.drain(&mut session);
-        if session.settings.period != PERIOD || looked.elapsed() < MEASURABLE {
-            continue;
-        }
-        looked = Instant::now();
-        if let Some(period) = account.quicker_period(&mut session, process) {
-            session.detach();
-            account.drain(&mut session);
-            session.settings.period = period;
-            if session.attach(window).is_err() {
-                break;
+pub(crate) struct CpuSampler {
+    process: Process,
+    session: Session,
+    account: Account,
+    sleeps: Option<Sleeps>,
+}
+
+impl CpuSampler {
+    pub(crate) fn open(process: &Process, patience: &Window) -> Result<Self, Limitation> {
+        let session = Session::open(process, Event::Cpu, PERIOD, patience)?;
+        let account = Account { opened: Instant::now(), before: process.stat(), seen: Duration::ZERO };
+        Ok(Self { process: process.clone(), session, account, sleeps: None })
+    }
+
+    pub(crate) fn reading(mut self, reader: Box<dyn FrameReader>) -> Self {
+        self.sleeps = reader.counts_sleeps().then(Sleeps::new);
+        self.session.recorder.read_with(reader);
+        self
+    }
+}
+
+impl Sampler for CpuSampler {
+    fn sample(&mut self, by: &Window) -> Result<Sampled, Limitation> {
+        let (Self { process, session, account, sleeps }, mut looked) = (self, Instant::now());
+        while session.wait(by) {
+            account.drain(session);
+            sleeps.as_mut().and_then(|sleeps| sleeps.look(process, &mut session.recorder));
+            if session.settings.period != PERIOD || looked.elapsed() < MEASURABLE {
+                continue;
+            }
+            looked = Instant::now();
+            if let Some(period) = account.quicker_period(session, process) {
+                session.detach();
+                account.drain(session);
+                session.settings.period = period;
+                if session.attach(by).is_err() {
+                    break;
+                }
             }
         }
+        let unseen = account.mostly_unseen(session, process, MEASURABLE * 3);
+        let mut duration = account.opened.elapsed();
+        session.await_names(by, |session| {
+            account.drain(session);
+            duration = account.opened.elapsed();
+        });
+        let charged = account.charged(process).filter(|_| !session.settings.sees_kernel);
+        let coverage = session
+            .coverage()
+            .or_else(|| Some(unseen_threads(unseen?, account.seen, session.settings.period)));
+        let mut sampled = session.recorder.profile(ProfileKind::Cpu, Unit::Nanoseconds);
+        sampled.profile.duration = Some(duration);
+        sampled.limitations.extend(charged.and_then(|(user, system)| unseen_system_time(user, system)));
+        sampled.limitations.extend(coverage);
+        Ok(sampled)
     }
-    let duration = account.opened.elapsed();
-    let unseen = account.mostly_unseen(&mut session, process, MEASURABLE * 3);
-    let charged = account.charged(process).filter(|_| !session.settings.sees_kernel);
-    session.detach();
-    let period = session.settings.period;
-    let coverage = session.coverage().or_else(|| Some(unseen_threads(unseen?, account.seen, period)));
-    let mut sampled = session.recorder.finish(ProfileKind::Cpu, Unit::Nanoseconds, window);
-    sampled.profile.duration = Some(duration);
-    sampled.limitations.extend(charged.and_then(|(user, system)| unseen_system_time(user, system)));
-    sampled.limitations.extend(coverage);
-    Ok(sampled)
 }
 
 fn unseen_system_time(user: Duration, system: Duration) -> Option<Limitation> {

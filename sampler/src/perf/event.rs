@@ -7,7 +7,17 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
 
-use crate::{Event, registers};
+use crate::registers;
+
+/// What is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Event {
+    Cpu,
+    PageFaults,
+    /// A hardware breakpoint on this instruction, or on writes to this word. A thread can have four.
+    Execute(u64),
+    Write(u64),
+}
 
 /// The choices that shape a sample.
 #[derive(Clone, Copy, Debug)]
@@ -40,11 +50,13 @@ impl Settings {
     }
 
     fn attributes(&self) -> perf_event_attr {
-        let mut attributes = software(match self.event {
-            Event::Cpu => sys::PERF_COUNT_SW_CPU_CLOCK,
+        let mut attributes = match self.event {
+            Event::Cpu => software(sys::PERF_COUNT_SW_CPU_CLOCK),
             // Unlike `page-faults`, this fires once the page is there, when its size is known.
-            Event::PageFaults => sys::PERF_COUNT_SW_PAGE_FAULTS_MIN,
-        });
+            Event::PageFaults => software(sys::PERF_COUNT_SW_PAGE_FAULTS_MIN),
+            Event::Execute(address) => breakpoint(sys::HW_BREAKPOINT_X, address, INSTRUCTION_BYTES),
+            Event::Write(address) => breakpoint(sys::HW_BREAKPOINT_W, address, 8),
+        };
         attributes.sample_period = self.period;
         let page_size = if self.has_page_size() { sys::PERF_SAMPLE_DATA_PAGE_SIZE } else { 0 };
         attributes.sample_type = u64::from(
@@ -93,6 +105,15 @@ fn software(config: sys::perf_sw_ids) -> perf_event_attr {
     // The default clock is not comparable between CPUs.
     attributes.set_use_clockid(1);
     attributes.clockid = libc::CLOCK_MONOTONIC;
+    attributes
+}
+
+const INSTRUCTION_BYTES: u64 = if cfg!(target_arch = "x86_64") { 8 } else { 4 };
+
+fn breakpoint(kind: u32, address: u64, length: u64) -> perf_event_attr {
+    let mut attributes = software(0);
+    (attributes.type_, attributes.bp_type) = (sys::PERF_TYPE_BREAKPOINT, kind);
+    (attributes.bp_addr, attributes.bp_len) = (address, length);
     attributes
 }
 

@@ -8,10 +8,11 @@ use monitor_host::Process;
 use monitor_model::{Code, Limitation, ProfileKind, Unit, Window};
 use rustix::param::page_size;
 
+use super::event::Event;
 use super::retained::Retained;
 use super::session::Session;
-use crate::proc::{Stat, live_thread, thread_path};
-use crate::{Event, Sampled};
+use crate::proc::thread_path;
+use crate::{Sampled, Sampler};
 
 const SAMPLES_PER_SECOND: f64 = 500.0;
 const FIRST_LOOK: Duration = Duration::from_millis(20);
@@ -30,7 +31,7 @@ struct Pace {
 impl Pace {
     fn new(process: &Process) -> Self {
         Self {
-            faults: Stat::of(process).map_or(0, |stat| stat.minor_faults),
+            faults: process.stat().map_or(0, |stat| stat.minor_faults),
             read_at: Instant::now(),
             peak: 0.0,
         }
@@ -50,72 +51,96 @@ impl Pace {
     }
 }
 
-pub(crate) fn sample_faults(process: &Process, window: &Window) -> Result<Sampled, Limitation> {
-    let mut pace = Pace::new(process);
-    window.wait(FIRST_LOOK);
-    let mut session = Session::open(process, Event::PageFaults, pace.ideal_period(process), window)?;
-    let (started, mut retained, mut taken) = (Instant::now(), Retained::default(), 0);
-    let mut drain = |session: &mut Session, retained: &mut Retained| {
-        let period = session.settings.period;
-        session.drain(|_, stack, sample| {
-            taken += 1;
-            retained.fault(stack, sample.address, sample.page_size.max(page_size() as u64), period);
-        });
-    };
-    let mut pause = TICK;
-    while session.wait(window) {
-        drain(&mut session, &mut retained);
-        if pace.read_at.elapsed() < pause {
-            continue;
-        }
-        check_pages(process, &mut retained, PAGES_CHECKED_PER_TICK);
-        let (ideal, period) = (pace.ideal_period(process), session.settings.period);
-        pause = TICK;
-        if ideal > period * 2 || ideal * 4 < period {
-            // A new period does not reach inherited events, so all are opened anew.
-            let began = Instant::now();
-            session.detach();
-            drain(&mut session, &mut retained);
-            session.settings.period = ideal;
-            if session.attach(window).is_err() {
-                break;
+pub(crate) struct FaultSampler {
+    process: Process,
+    session: Session,
+    pace: Pace,
+    retained: Retained,
+    started: Instant,
+    taken: u64,
+}
+
+impl FaultSampler {
+    pub(crate) fn open(process: &Process, patience: &Window) -> Result<Self, Limitation> {
+        let mut pace = Pace::new(process);
+        patience.wait(FIRST_LOOK);
+        let session = Session::open(process, Event::PageFaults, pace.ideal_period(process), patience)?;
+        Ok(Self {
+            process: process.clone(),
+            session,
+            pace,
+            retained: Retained::default(),
+            started: Instant::now(),
+            taken: 0,
+        })
+    }
+}
+
+impl Sampler for FaultSampler {
+    fn sample(&mut self, by: &Window) -> Result<Sampled, Limitation> {
+        let Self { process, session, pace, retained, started, taken } = self;
+        let mut drain = |session: &mut Session, retained: &mut Retained| {
+            let period = session.settings.period;
+            session.drain(|_, stack, sample| {
+                *taken += 1;
+                retained.fault(stack, sample.address, sample.page_size.max(page_size() as u64), period);
+            });
+        };
+        let mut pause = TICK;
+        while session.wait(by) {
+            drain(session, retained);
+            if pace.read_at.elapsed() < pause {
+                continue;
             }
-            pause = TICK.max(began.elapsed() * 10);
+            check_pages(process, retained, PAGES_CHECKED_PER_TICK);
+            let (ideal, period) = (pace.ideal_period(process), session.settings.period);
+            pause = TICK;
+            if ideal > period * 2 || ideal * 4 < period {
+                // A new period does not reach inherited events, so all are opened anew.
+                let began = Instant::now();
+                session.detach();
+                drain(session, retained);
+                session.settings.period = ideal;
+                if session.attach(by).is_err() {
+                    break;
+                }
+                pause = TICK.max(began.elapsed() * 10);
+            }
         }
+        drain(session, retained);
+        session.await_names(by, |session| drain(session, retained));
+        let is_checked = check_pages(process, retained, usize::MAX);
+        session.recorder.clear();
+        for (stack, bytes, samples) in retained.by_stack() {
+            session.recorder.add(stack, bytes, samples);
+        }
+        let (coverage, lost) = (session.coverage(), session.recorder.lost_samples);
+        let mut sampled = session.recorder.profile(ProfileKind::Heap, Unit::Bytes);
+        sampled.profile.duration = Some(started.elapsed());
+        sampled.limitations.extend(coverage);
+        if lost > *taken / 4 {
+            sampled.limitations.push(Limitation::new(
+                Code::LostSamples,
+                format!("{lost} page faults came in bursts too fast to be read, so sizes are understated"),
+                "use a longer window, which lets the sampling rate settle",
+            ));
+        }
+        if !is_checked && process.is_alive() {
+            sampled.limitations.push(Limitation::new(
+                Code::PermissionDenied,
+                "the target's page map cannot be read, so memory that was given back is counted too",
+                "run monitor as the target's user, as root, or with CAP_SYS_PTRACE",
+            ));
+        }
+        Ok(sampled)
     }
-    let duration = started.elapsed();
-    session.detach();
-    drain(&mut session, &mut retained);
-    let is_checked = check_pages(process, &mut retained, usize::MAX);
-    for (stack, bytes, samples) in retained.by_stack() {
-        session.recorder.add(stack, bytes, samples);
-    }
-    let (coverage, lost) = (session.coverage(), session.recorder.lost_samples);
-    let mut sampled = session.recorder.finish(ProfileKind::Heap, Unit::Bytes, window);
-    sampled.profile.duration = Some(duration);
-    sampled.limitations.extend(coverage);
-    if lost > taken / 4 {
-        sampled.limitations.push(Limitation::new(
-            Code::LostSamples,
-            format!("{lost} page faults came in bursts too fast to be read, so sizes are understated"),
-            "use a longer window, which lets the sampling rate settle",
-        ));
-    }
-    if !is_checked && process.is_alive() {
-        sampled.limitations.push(Limitation::new(
-            Code::PermissionDenied,
-            "the target's page map cannot be read, so memory that was given back is counted too",
-            "run monitor as the target's user, as root, or with CAP_SYS_PTRACE",
-        ));
-    }
-    Ok(sampled)
 }
 
 /// Drops those of the next `count` pages that the target no longer holds. Returns whether it could tell.
 fn check_pages(process: &Process, retained: &mut Retained, count: usize) -> bool {
     const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
     const FILE_OR_SHARED: u64 = 1 << 61;
-    let Ok(page_map) = File::open(thread_path(process, live_thread(process), "pagemap")) else {
+    let Ok(page_map) = File::open(thread_path(process, process.threads().living(), "pagemap")) else {
         return false;
     };
     retained.check(count, |address| {

@@ -3,8 +3,9 @@
 use perf_event_open_sys::bindings as sys;
 
 use crate::binary::{string_at, u32_at, u64_at};
-use crate::proc::Region;
 use crate::registers::{PERF_ORDER, Registers};
+use crate::unwind::Snapshot;
+use monitor_host::Region;
 
 pub(super) struct Sample<'a> {
     pub(super) thread: u32,
@@ -16,12 +17,15 @@ pub(super) struct Sample<'a> {
     pub(super) registers: Registers,
     pub(super) stack: &'a [u8],
     pub(super) chain: Vec<u64>,
+    /// The thread that its own started last.
+    pub(super) newest_child: Option<u32>,
 }
 
 pub(super) enum Record<'a> {
     Sample(Box<Sample<'a>>),
     Mapped(Region),
     Exec,
+    ThreadStart { child: u32, parent: u32 },
     ThreadExit(u32),
     Lost(u64),
 }
@@ -51,10 +55,14 @@ impl<'a> Record<'a> {
                     offset: if inode == 0 { 0 } else { u64_at(record, 32)? },
                     inode,
                     is_code: true,
+                    is_private_data: false,
                     path: Region::path_of(string_at(record, 72)?),
                 }))
             }
             sys::PERF_RECORD_COMM if flags & sys::PERF_RECORD_MISC_COMM_EXEC != 0 => Some(Self::Exec),
+            sys::PERF_RECORD_FORK => {
+                Some(Self::ThreadStart { child: u32_at(record, 16)?, parent: u32_at(record, 20)? })
+            }
             sys::PERF_RECORD_EXIT => u32_at(record, 16).map(Self::ThreadExit),
             _ => None,
         }
@@ -62,6 +70,10 @@ impl<'a> Record<'a> {
 }
 
 impl<'a> Sample<'a> {
+    pub(super) fn snapshot(&self) -> Snapshot<'_> {
+        Snapshot { registers: self.registers, stack: self.stack, chain: &self.chain }
+    }
+
     // header, pid and tid, time, address, id, chain length, chain, ABI, registers, size, stack, size used,
     // page size
     fn parse(record: &'a [u8], has_page_size: bool) -> Option<Self> {
@@ -83,6 +95,7 @@ impl<'a> Sample<'a> {
             stack: stack.get(..used as usize)?,
             // The chain opens with a marker for user space, and the instruction pointer.
             chain: words(chain).filter(|&word| word < sys::PERF_CONTEXT_MAX).skip(1).collect(),
+            newest_child: None,
         })
     }
 }

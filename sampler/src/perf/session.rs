@@ -3,22 +3,21 @@
 use std::cmp::Reverse;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
-use monitor_host::Process;
+use monitor_host::{Process, Stat};
 use monitor_model::{Code, Limitation, Window};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::param::page_size;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::event::{Settings, open_ring_owner};
+use super::event::{Event, Settings, open_ring_owner};
 use super::record::{Record, Sample, time_of};
 use super::ring::Ring;
-use crate::proc::{Stat, read_proc_text};
-use crate::recorder::{Recorder, StackId};
-use crate::unwind::Snapshot;
-use crate::{Event, denial};
+use crate::denial;
+use crate::proc::read_proc_text;
+use crate::recorder::{Recorder, StackId, patience_for_names};
 
 const LARGEST_RING: usize = 2 << 20;
 const SMALLEST_RING: usize = 64 << 10;
@@ -28,6 +27,7 @@ const LONGEST_WAIT: Duration = Duration::from_millis(20);
 const MOST_LISTINGS: usize = 4;
 /// Descriptors that are left for the rest of monitor.
 const SPARE_DESCRIPTORS: u64 = 128;
+const MOST_BREAKPOINT_EVENTS: usize = 4096;
 
 pub(super) struct Session {
     process: Process,
@@ -37,6 +37,8 @@ pub(super) struct Session {
     /// A thread that was listed after it had inherited an event has two. Only the first seen counts.
     counted_events: HashMap<(u32, usize), u64>,
     threads_left_out: usize,
+    /// By the thread that started it.
+    newest_children: HashMap<u32, u32>,
     pub(super) recorder: Recorder,
 }
 
@@ -47,26 +49,54 @@ impl Session {
         period: u64,
         window: &Window,
     ) -> Result<Self, Limitation> {
-        denial::check_processor()?;
+        let mut session = Self::idle(process, event, period)?;
+        session.attach(window).map_err(|error| denial::of_perf_on(process, &error))?;
+        // What was mapped before the events were open has no record.
+        session.recorder.space.reread_now();
+        Ok(session)
+    }
+
+    /// One with no event yet.
+    pub(super) fn idle(process: &Process, event: Event, period: u64) -> Result<Self, Limitation> {
         let recorder = Recorder::new(process)?;
         let mut settings = Settings::best(event, period, 8 << 10).map_err(|error| denial::of_perf(&error))?;
         let (rings, ring_size) = open_rings()?;
         // Every sample takes the room of a full copy, so the copy shrinks with the ring.
         let share = if event == Event::Cpu { ring_size / 16 } else { ring_size / 128 };
         settings.stack_bytes = share.clamp(8 << 10, 32 << 10) as u32;
-        let mut session = Self {
+        let (events, counted_events) = (Vec::new(), HashMap::default());
+        Ok(Self {
             process: process.clone(),
             settings,
             rings,
-            events: Vec::new(),
-            counted_events: HashMap::default(),
+            events,
+            counted_events,
             threads_left_out: 0,
+            newest_children: HashMap::default(),
             recorder,
-        };
-        session.attach(window).map_err(|error| denial::of_perf_on(process, &error))?;
-        // What was mapped before the events were open has no record.
-        session.recorder.space.reread_now();
-        Ok(session)
+        })
+    }
+
+    /// Sets a breakpoint in every thread, for as long as what it returns is kept.
+    pub(super) fn set(&self, event: Event) -> Result<Vec<OwnedFd>, Limitation> {
+        let (settings, threads) =
+            (Settings { event, sees_kernel: false, ..self.settings }, self.process.threads().ids());
+        let wanted = threads.len() * self.rings.len();
+        if wanted > MOST_BREAKPOINT_EVENTS.min(descriptor_room(8 * wanted) / 4) {
+            let message = format!("its {} threads are too many to set breakpoints in", threads.len());
+            return Err(Limitation::new(Code::Unsupported, message, "none is known"));
+        }
+        let places =
+            threads.iter().flat_map(|thread| self.rings.iter().map(move |(cpu, ring)| (*thread, *cpu, ring)));
+        let opened = places.map(|(thread, cpu, ring)| settings.open(thread, cpu, ring.descriptor()));
+        let has_ended = |opened: &io::Result<OwnedFd>| matches!(opened, Err(error) if error.raw_os_error() == Some(libc::ESRCH));
+        opened.filter(|opened| !has_ended(opened)).collect::<io::Result<_>>().map_err(|error| {
+            Limitation::new(
+                Code::Unsupported,
+                format!("a hardware breakpoint cannot be set: {error}"),
+                "end any debugger that holds them",
+            )
+        })
     }
 
     /// Opens an event for each thread and CPU, as inheritance by new threads demands.
@@ -85,7 +115,7 @@ impl Session {
             if threads.len() > room || threads.len() * self.rings.len() > 1000 {
                 // Opening takes a while, or cannot be done for all: the busiest go first.
                 let busyness = |stat: Stat| (stat.state == 'R', stat.user_time + stat.system_time);
-                threads.sort_by_cached_key(|&it| Reverse(Stat::of_thread(&self.process, it).map(busyness)));
+                threads.sort_by_cached_key(|&it| Reverse(self.process.threads().stat(it).map(busyness)));
                 self.threads_left_out += threads.len().saturating_sub(room);
                 threads.truncate(room);
             }
@@ -132,8 +162,19 @@ impl Session {
         window.is_open() && self.process.is_alive()
     }
 
-    /// Unwinds the samples that are waiting, in the order of time, so that each meets the map of its moment.
+    /// Unwinds the samples that are waiting.
     pub(super) fn drain(&mut self, mut each: impl FnMut(&mut Recorder, StackId, &Sample<'_>)) {
+        self.drain_raw(|recorder, sample| {
+            if let Some(stack) =
+                recorder.label_of(sample.thread).or_else(|| recorder.stack_of(&sample.snapshot()))
+            {
+                each(recorder, stack, sample);
+            }
+        });
+    }
+
+    /// Hands them over as they are, in the order of time, so that each meets the map of its moment.
+    pub(super) fn drain_raw(&mut self, mut each: impl FnMut(&mut Recorder, &Sample<'_>)) {
         let heads: Vec<u64> = self.rings.iter().map(|(_, ring)| ring.head()).collect();
         let (mut waiting, mut scratch) = (Vec::new(), Vec::new());
         for (index, ((_, ring), &head)) in self.rings.iter().zip(&heads).enumerate() {
@@ -150,19 +191,21 @@ impl Session {
         for (_, index, position) in waiting {
             let record = self.rings[index].1.record(position, &mut scratch).unwrap_or_default();
             match Record::parse(record, self.process.pid(), self.settings.has_page_size()) {
-                Some(Record::Sample(sample)) => {
+                Some(Record::Sample(mut sample)) => {
+                    sample.newest_child = self.newest_children.get(&sample.thread).copied();
                     let counted = *self.counted_events.entry((sample.thread, index)).or_insert(sample.event);
-                    let snapshot =
-                        Snapshot { registers: sample.registers, stack: sample.stack, chain: &sample.chain };
+                    // Breakpoints are set in one pass, and several at a time.
                     if counted == sample.event
-                        && let Some(stack) = self.recorder.stack_of(&snapshot)
+                        || matches!(self.settings.event, Event::Execute(_) | Event::Write(_))
                     {
-                        each(&mut self.recorder, stack, &sample);
+                        each(&mut self.recorder, &sample);
                     }
                 }
                 Some(Record::Mapped(region)) => self.recorder.space.map(region),
                 Some(Record::Exec) => self.recorder.space.clear(),
+                Some(Record::ThreadStart { child, parent }) => _ = self.newest_children.insert(parent, child),
                 Some(Record::ThreadExit(thread)) => {
+                    self.newest_children.remove(&thread);
                     (0..self.rings.len()).for_each(|ring| _ = self.counted_events.remove(&(thread, ring)));
                 }
                 Some(Record::Lost(count)) => self.recorder.lost_samples += count,
@@ -173,6 +216,14 @@ impl Session {
         if self.recorder.lost_samples > lost_before {
             // Word of a new mapping may have been lost too.
             self.recorder.space.reread();
+        }
+    }
+
+    /// Waits for the names of what was sampled. Debug information can take seconds, so `drain` goes on meanwhile.
+    pub(super) fn await_names(&mut self, by: &Window, mut drain: impl FnMut(&mut Self)) {
+        let began = Instant::now();
+        while !self.recorder.await_names(LONGEST_WAIT) && began.elapsed() < patience_for_names(by) {
+            drain(self);
         }
     }
 

@@ -10,10 +10,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{io, mem, ptr, thread};
 
-use monitor_host::Process;
+use monitor_host::{Memory, Process};
 
 use crate::binary::u64_at;
-use crate::proc::{Stat, read_memory, thread_path};
+use crate::proc::thread_path;
 use crate::registers::{self, PTRACE_ORDER, Registers};
 use crate::unwind::Snapshot;
 
@@ -69,7 +69,7 @@ pub(super) fn copy_threads(
 
 fn trace(process: &Process, threads: &[u32], stack_bytes: usize, keep_waiting: &impl Fn() -> bool) -> Round {
     let mut round = Round::default();
-    let is_running = |thread| Stat::of_thread(process, thread).is_some_and(|stat| !stat.has_exited());
+    let is_running = |thread| process.threads().stat(thread).is_some_and(|stat| !stat.has_exited());
     let mut buffer = vec![0; stack_bytes];
     // The id of a thread that has gone may now be another process's.
     for &thread in threads.iter().filter(|&&thread| thread_path(process, thread, "").exists()) {
@@ -98,8 +98,13 @@ fn trace(process: &Process, threads: &[u32], stack_bytes: usize, keep_waiting: &
 
 fn copy_and_resume(thread: u32, signal: i32, buffer: &mut [u8]) -> Option<Copied> {
     let copied = read_registers(thread).map(|words| {
+        // A thread can enter `epoll_wait` between our look at it and the stop, and the kernel does not restart that.
+        if let Some((word, value)) = registers::restart(&words).filter(|_| signal == 0) {
+            // SAFETY: this request takes numbers, and touches no memory of ours.
+            unsafe { libc::ptrace(libc::PTRACE_POKEUSER, thread as libc::pid_t, word * 8, value) };
+        }
         let registers = Registers::of(PTRACE_ORDER, words);
-        let length = read_memory(thread, registers.sp(), buffer);
+        let length = Memory::through(thread).read(registers.sp(), buffer);
         let chain = follow_frame_pointers(thread, &registers, &buffer[..length]);
         (words, registers, length, chain)
     });
@@ -122,7 +127,7 @@ fn follow_frame_pointers(thread: u32, registers: &Registers, stack: &[u8]) -> Ve
         let copied =
             frame.checked_sub(registers.sp()).and_then(|offset| stack.get(offset as usize..)?.first_chunk());
         let mut record: [u8; 16] = copied.copied().unwrap_or_default();
-        if copied.is_none() && read_memory(thread, frame, &mut record) < record.len() {
+        if copied.is_none() && Memory::through(thread).read(frame, &mut record) < record.len() {
             return None;
         }
         frame = u64_at(&record, 0)?;

@@ -65,6 +65,17 @@ impl<'a> DebugFiles<'a> {
         candidates.into_iter().find_map(|path| self.open(&path, belongs).map(|debug| (path, debug)))
     }
 
+    /// MiniDebugInfo: a file of function names, compressed into a section.
+    pub(super) fn embedded(&self, elf: &Elf) -> Option<&'a Elf> {
+        const LARGEST: usize = 32 << 20;
+        let packed = lzma_rust2::XzReader::new(elf.stored(".gnu_debugdata")?, false);
+        Some(
+            self.shelf
+                .files
+                .alloc(Elf::parse(Bytes::Owned(monitor_model::read_capped(packed, LARGEST as u64).ok()?))?),
+        )
+    }
+
     /// The DWARF of the file at `path`, with the part that dwz moved to a shared file.
     pub(super) fn dwarf(&self, elf: &'a Elf, path: &Path) -> Dwarf<Slice<'a>> {
         let mut dwarf = self.load(elf, |id| Some(id.name()));

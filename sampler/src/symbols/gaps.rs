@@ -13,7 +13,7 @@ const SYSTEM_PROGRAMS: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/
 
 pub(super) fn matters(module: &Module) -> bool {
     match module.origin {
-        Origin::Executable | Origin::Jit => true,
+        Origin::Executable | Origin::Jit | Origin::Read => true,
         Origin::Vdso => false,
         // Without its tables, the callers of a system library are lost too.
         Origin::Lost if module.elf.is_none() => true,
@@ -44,7 +44,7 @@ impl<'a> Gaps<'a> {
             return;
         };
         let is_named = &*frame.function != Frame::UNKNOWN;
-        if frame.file.is_none() && !(is_named && module.origin == Origin::Jit) {
+        if frame.file.is_none() && !(is_named && matches!(module.origin, Origin::Jit | Origin::Read)) {
             let empty = Gap { module, without_lines: 0.0, without_names: 0.0 };
             let gap = self.by_module.entry(&module.name).or_insert(empty);
             gap.without_lines += weight;

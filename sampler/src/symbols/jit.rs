@@ -10,8 +10,6 @@ use foldhash::HashMap;
 use monitor_host::Process;
 use monitor_model::{Files, Frame};
 
-use crate::proc::Stat;
-
 /// Of a longer map, the end is read: later entries replace earlier ones.
 const LARGEST_MAP: u64 = 256 << 20;
 const LONGEST_LINE: u64 = 4096;
@@ -39,9 +37,7 @@ pub(super) fn frames_at(process: &Process, files: &dyn Files, addresses: Vec<u64
 /// Whether the map was left by an earlier process with the same pid.
 fn predates(file: &File, process: &Process) -> bool {
     let unchanged_for = file.metadata().ok().and_then(|meta| meta.modified().ok()?.elapsed().ok());
-    unchanged_for
-        .zip(Stat::of(process))
-        .is_some_and(|(time, stat)| time > stat.age() + Duration::from_secs(2))
+    unchanged_for.zip(process.stat()).is_some_and(|(time, stat)| time > stat.age() + Duration::from_secs(2))
 }
 
 // 7f3a2c0041c0 1a4 JS:*renderCatalog /srv/shop/server.js:9:23

@@ -12,15 +12,16 @@ use super::debug_file::{DebugFiles, Shelf};
 use super::dwarf::DebugInfo;
 use super::table::SymbolTable;
 use super::{Request, names};
-use crate::binary::Elf;
 use crate::module::Module;
 
 /// Past this many bytes of parsed DWARF, it is dropped and parsed again as needed.
 const CACHE_BUDGET: usize = 32 << 20;
 
 /// The slower sources of one module, loaded when the first address needs them.
-struct Sources<'a> {
+pub(super) struct Sources<'a> {
     symbols: SymbolTable<'a>,
+    /// Those that were stripped from it and kept compressed.
+    more_symbols: SymbolTable<'a>,
     debug_info: Option<DebugInfo<'a>>,
 }
 
@@ -35,7 +36,8 @@ pub(super) fn serve(requests: &Receiver<Request>, answers: &Sender<(u32, Vec<Fra
             // A parser that panics on a damaged file costs this one name.
             let found = catch_unwind(AssertUnwindSafe(|| {
                 let elf = module.elf.as_ref()?;
-                if is_linker_stub(elf, location.address) {
+                // Time in the jump to a library function belongs to the line that makes the call.
+                if elf.is_linker_stub(location.address) {
                     return Some(Vec::new());
                 }
                 module.go.as_ref().and_then(|go| go.frames_at(elf, location.address)).or_else(|| {
@@ -66,31 +68,29 @@ pub(super) fn serve(requests: &Receiver<Request>, answers: &Sender<(u32, Vec<Fra
     }
 }
 
-/// Time in the jump to a library function belongs to the line that makes the call.
-fn is_linker_stub(elf: &Elf, address: u64) -> bool {
-    [".plt", ".plt.sec", ".plt.got", ".iplt"]
-        .iter()
-        .any(|name| elf.section(name).is_some_and(|it| it.contains(address)))
-}
-
 impl<'a> Sources<'a> {
-    fn load(module: &'a Module, files: &'a dyn Files, shelf: &'a Shelf) -> Self {
+    pub(super) fn load(module: &'a Module, files: &'a dyn Files, shelf: &'a Shelf) -> Self {
         let Some(elf) = &module.elf else {
-            return Self { symbols: SymbolTable::default(), debug_info: None };
+            return Self {
+                symbols: SymbolTable::default(),
+                more_symbols: SymbolTable::default(),
+                debug_info: None,
+            };
         };
         let debug_files = DebugFiles { files, shelf, module_path: &module.path };
         let separate = if elf.has_dwarf() { None } else { debug_files.separate(elf) };
         let (path, debug) = separate.unwrap_or((module.path.clone(), elf));
         Self {
             symbols: SymbolTable::of(if debug.section(".symtab").is_some() { debug } else { elf }),
+            more_symbols: debug_files.embedded(elf).map(SymbolTable::of).unwrap_or_default(),
             debug_info: debug
                 .has_dwarf()
                 .then(|| DebugInfo::new(debug_files.dwarf(debug, &path), debug_files)),
         }
     }
 
-    fn frames_at(&mut self, address: u64) -> Option<Vec<Frame>> {
-        let symbol = self.symbols.symbol_at(address);
+    pub(super) fn frames_at(&mut self, address: u64) -> Option<Vec<Frame>> {
+        let symbol = self.symbols.symbol_at(address).or_else(|| self.more_symbols.symbol_at(address));
         let described = self.debug_info.as_mut().and_then(|info| info.frames_at(address, symbol));
         described.or_else(|| Some(vec![Frame::named(names::readable(symbol?))]))
     }

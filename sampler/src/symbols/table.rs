@@ -1,7 +1,7 @@
 //! Function names from an ELF symbol table.
 
 use object::LittleEndian as LE;
-use object::elf::{STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Sym64};
+use object::elf::{STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT, Sym64, SymbolType};
 
 use crate::binary::{Elf, string_at};
 
@@ -14,7 +14,7 @@ struct Symbol {
 }
 
 #[derive(Default)]
-pub(super) struct SymbolTable<'a> {
+pub(crate) struct SymbolTable<'a> {
     /// By address, one at each.
     symbols: Vec<Symbol>,
     strings: &'a [u8],
@@ -52,6 +52,36 @@ impl<'a> SymbolTable<'a> {
         symbols.sort_unstable_by(|a, b| a.start.cmp(&b.start).then_with(|| oddness(a).cmp(&oddness(b))));
         symbols.dedup_by_key(|symbol| symbol.start);
         Self { symbols, strings }
+    }
+
+    /// Where a function that a file defines begins.
+    pub(crate) fn address_in(elf: &Elf, name: &str) -> Option<u64> {
+        Some(Self::defined_in(elf, STT_FUNC, |it| it == name.as_bytes())?.0)
+    }
+
+    /// The same for a variable.
+    pub(crate) fn global_in(elf: &Elf, name: &str) -> Option<u64> {
+        Some(Self::global_where(elf, |it| it == name.as_bytes())?.0)
+    }
+
+    /// The address and the size of the first variable whose name is accepted.
+    pub(crate) fn global_where(elf: &Elf, is_it: impl Fn(&[u8]) -> bool) -> Option<(u64, u64)> {
+        Self::defined_in(elf, STT_OBJECT, is_it)
+    }
+
+    fn defined_in(elf: &Elf, sort: SymbolType, has_name: impl Fn(&[u8]) -> bool) -> Option<(u64, u64)> {
+        [[".dynsym", ".dynstr"], [".symtab", ".strtab"]].into_iter().find_map(|[entries, strings]| {
+            let (entries, strings) = elf.stored(entries).zip(elf.stored(strings))?;
+            let (entries, _) =
+                object::pod::slice_from_bytes::<Sym64<LE>>(entries, entries.len() / size_of::<Sym64<LE>>())
+                    .ok()?;
+            let is_it = |entry: &&Sym64<LE>| {
+                entry.st_type() == sort
+                    && entry.st_shndx.get(LE).0 != 0
+                    && string_at(strings, entry.st_name.get(LE) as usize).is_some_and(&has_name)
+            };
+            entries.iter().find(is_it).map(|entry| (entry.st_value.get(LE), entry.st_size.get(LE)))
+        })
     }
 
     pub(super) fn symbol_at(&self, address: u64) -> Option<&'a [u8]> {

@@ -98,5 +98,5 @@ fn rule_of<'a, S: UnwindSection<Slice<'a>>>(
 ) -> Option<Rule> {
     let mut context = UnwindContext::new();
     let row = entry.unwind_info_for_address(section, bases, &mut context, address).ok()?;
-    Rule::of(section, entry.cie(), row)
+    Rule::of(section, entry.cie(), row, entry.initial_address())
 }

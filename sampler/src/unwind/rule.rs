@@ -25,6 +25,8 @@ enum Source {
 }
 
 pub(super) struct Rule {
+    /// The address of its function, as the linker gave it.
+    pub(super) start: u64,
     cfa: Term,
     /// The registers that differ in the caller.
     changed: Box<[(u16, Source)]>,
@@ -37,6 +39,7 @@ impl Rule {
         section: &impl UnwindSection<Slice<'a>>,
         common: &CommonInformationEntry<Slice<'a>>,
         row: &UnwindTableRow<usize>,
+        start: u64,
     ) -> Option<Self> {
         let copy = |expression: &UnwindExpression<usize>| {
             let code = expression.get(section).ok()?.0.slice();
@@ -60,11 +63,16 @@ impl Rule {
             (register.0, source)
         });
         Some(Self {
+            start,
             cfa,
             changed: changed.collect(),
             return_address: common.return_address_register().0,
             is_signal_frame: common.is_signal_trampoline(),
         })
+    }
+
+    pub(super) fn needs_frame_pointer(&self) -> bool {
+        matches!(self.cfa, Term::Register(FRAME_POINTER, _))
     }
 
     pub(super) fn step(&self, registers: &Registers, snapshot: &Snapshot<'_>) -> Option<Step> {

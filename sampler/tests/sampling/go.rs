@@ -1,7 +1,7 @@
 //! Go, through its own tables.
 
 use monitor_model::Code;
-use monitor_sampler::{Event, sample};
+use monitor_sampler::Method;
 
 use crate::profiles::*;
 use crate::workshop::Workshop;
@@ -59,7 +59,7 @@ fn a_leak_is_found_without_pprof() {
     let target = shop.start("./app leak");
     let sampled = until(
         |it| it.profile.total_weight() > 8e6,
-        |window| sample(&target.process, Event::PageFaults, window),
+        |window| sample(&target.process, Method::PerfPageFaults, window),
     );
     assert_share(&sampled, 0.7, |stack| has(stack, "main.cacheResponse"));
 }

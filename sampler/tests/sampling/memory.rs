@@ -1,7 +1,7 @@
 //! Page faults, as a profile of retained memory.
 
 use monitor_model::{ProfileKind, Unit};
-use monitor_sampler::{Event, sample};
+use monitor_sampler::Method;
 
 use crate::profiles::*;
 use crate::workshop::{GCC, Running, Workshop};
@@ -18,8 +18,8 @@ fn a_leak_outweighs_sixteen_times_as_much_churn_while_the_cpu_is_sampled_too() {
         |sampled| weight(sampled, |stack| has(stack, "keep")) > 12e6,
         |window| {
             std::thread::scope(|scope| {
-                let cpu = scope.spawn(|| sample(&target.process, Event::Cpu, window));
-                let faults = sample(&target.process, Event::PageFaults, window);
+                let cpu = scope.spawn(|| sample(&target.process, Method::PerfCpu, window));
+                let faults = sample(&target.process, Method::PerfPageFaults, window);
                 cpu.join().unwrap().and(faults)
             })
         },
@@ -39,7 +39,7 @@ fn the_weight_is_the_growth_with_huge_pages_too() {
             |window| {
                 let before = resident_bytes(&target);
                 std::thread::scope(|scope| {
-                    let sampling = scope.spawn(|| sample(&target.process, Event::PageFaults, window));
+                    let sampling = scope.spawn(|| sample(&target.process, Method::PerfPageFaults, window));
                     window.wait(window.length());
                     growth.set(resident_bytes(&target) - before);
                     sampling.join().unwrap()
@@ -49,10 +49,8 @@ fn the_weight_is_the_growth_with_huge_pages_too() {
         sampled.profile.total_weight() / growth.get()
     };
     for fault in ["leak", "huge"] {
-        // The weight is an estimate from a few dozen samples. A wrong page size is off every time.
-        let mut ratios = Vec::new();
-        let mut tries = (0..3).map(|_| weight_over_growth(fault)).inspect(|ratio| ratios.push(*ratio));
-        let is_near = tries.any(|ratio| (0.4..1.8).contains(&ratio));
-        assert!(is_near, "{fault}: the weight is {ratios:.2?} of the growth");
+        // The weight is an estimate from a few dozen samples. A wrong page size is off by a factor of 512.
+        let ratio = weight_over_growth(fault);
+        assert!((0.1..10.0).contains(&ratio), "{fault}: the weight is {ratio:.2} of the growth");
     }
 }

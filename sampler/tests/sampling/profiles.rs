@@ -4,12 +4,20 @@ use std::time::Duration;
 
 use monitor_host::Process;
 use monitor_model::{Code, Frame, Limitation, NodeId, Window};
-use monitor_sampler::{Event, Sampled, sample};
+use monitor_sampler::{Method, Sampled};
 
 use crate::workshop::SOURCES;
 
 pub(crate) fn moment() -> Window {
     Window::of(Duration::from_millis(300))
+}
+
+pub(crate) fn sample(process: &Process, method: Method, window: &Window) -> Result<Sampled, Limitation> {
+    method.open(process, window)?.sample(window)
+}
+
+pub(crate) fn waiting_stacks(process: &Process) -> Result<Sampled, Limitation> {
+    Method::WaitingStacks.open(process, &Window::endless())?.sample(&Window::of(Duration::ZERO))
 }
 
 /// Takes ever longer windows until one is good enough to judge by.
@@ -23,7 +31,7 @@ pub(crate) fn until(
 }
 
 pub(crate) fn cpu_of(process: &Process) -> Sampled {
-    until(|sampled| sampled.profile.samples() >= 80, |window| sample(process, Event::Cpu, window))
+    until(|sampled| sampled.profile.samples() >= 80, |window| sample(process, Method::PerfCpu, window))
 }
 
 /// Innermost first.

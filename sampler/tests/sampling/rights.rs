@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use monitor_host::Process;
 use monitor_model::{Code, Frame};
-use monitor_sampler::{Event, availability, sample, sample_by_ptrace, thread_stacks};
+use monitor_sampler::{Method, availability};
 
 use crate::profiles::*;
 use crate::workshop::{GCC, Workshop, skip};
@@ -47,7 +47,7 @@ fn an_ordinary_user_samples_both_events_at_once_with_little_locked_memory_and_fe
     let Some(shop) = Workshop::building(GCC) else { return };
     let target = shop.start("./sick crowd 300");
     std::thread::scope(|scope| {
-        let faults = scope.spawn(|| sample(&target.process, Event::PageFaults, &moment()));
+        let faults = scope.spawn(|| sample(&target.process, Method::PerfPageFaults, &moment()));
         let sampled = cpu_of(&target.process);
         assert_blames(&sampled, "mix");
         assert!(!limitation(&sampled, Code::LostSamples).is_some_and(|said| said.contains("descriptors")));
@@ -63,7 +63,7 @@ fn system_calls_are_charged_to_their_caller_or_reported_as_unseen() {
         |it: &_| limitation(it, Code::PermissionDenied).is_some_and(|said| said.contains("in the kernel"));
     let sampled = until(
         |it| is_reported(it) || it.profile.samples() > 150,
-        |window| sample(&target.process, Event::Cpu, window),
+        |window| sample(&target.process, Method::PerfCpu, window),
     );
     if !is_reported(&sampled) {
         assert_blames(&sampled, "read_zeros");
@@ -99,7 +99,7 @@ fn another_users_process_is_refused_with_the_missing_permission() {
     }
     if is_restricted("exec") {
         let roots = Process::open(parent_id()).unwrap();
-        for outcome in [sample(&roots, Event::Cpu, &moment()), thread_stacks(&roots, &[roots.pid()])] {
+        for outcome in [sample(&roots, Method::PerfCpu, &moment()), waiting_stacks(&roots)] {
             let refusal = outcome.unwrap_err();
             assert_eq!(refusal.code, Code::PermissionDenied);
             assert!(refusal.to_string().contains("CAP_SYS_PTRACE"), "{refusal}");
@@ -116,8 +116,9 @@ fn under_a_seccomp_filter_the_filter_is_named_and_ptrace_serves() {
     let target = shop.start("./sick words");
     let refusal = availability().unwrap_err();
     assert!(refusal.code == Code::PermissionDenied && refusal.message.contains("seccomp"), "{refusal}");
-    assert_eq!(sample(&target.process, Event::Cpu, &moment()).unwrap_err(), refusal);
-    let sampled = until(|it| it.profile.samples() >= 20, |window| sample_by_ptrace(&target.process, window));
+    assert_eq!(sample(&target.process, Method::PerfCpu, &moment()).unwrap_err(), refusal);
+    let sampled =
+        until(|it| it.profile.samples() >= 20, |window| sample(&target.process, Method::Ptrace, window));
     assert_blames(&sampled, "count_words");
 }
 

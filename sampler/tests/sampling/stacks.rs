@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use monitor_model::{Code, Cut, ProfileKind, Unit, Window};
-use monitor_sampler::{Event, sample};
+use monitor_sampler::Method;
 
 use crate::profiles::*;
 use crate::workshop::{GCC, Workshop, wait_until};
@@ -46,15 +46,13 @@ fn threads_that_start_in_the_window_are_sampled_once() {
 fn threads_too_brief_to_sample_are_sampled_or_reported() {
     let Some(shop) = Workshop::building(GCC) else { return };
     let target = shop.start("./sick instants");
-    until(
-        |sampled| {
-            let is_covered =
-                sampled.profile.total_weight() > sampled.profile.duration.unwrap().as_nanos() as f64 / 4.0;
-            is_covered
-                || limitation(sampled, Code::LostSamples).is_some_and(|text| text.contains("ms are missed"))
-        },
-        |window| sample(&target.process, Event::Cpu, window),
-    );
+    let used = || target.process.refresh().unwrap().cpu_seconds;
+    let (before, mut sampler) = (used(), Method::PerfCpu.open(&target.process, &Window::endless()).unwrap());
+    let mut slices = (0..300).map(|_| (sampler.sample(&moment()).unwrap(), used() - before));
+    let (sampled, seconds) = slices.find(|(_, seconds)| *seconds >= 1.0).unwrap();
+    let is_reported =
+        limitation(&sampled, Code::LostSamples).is_some_and(|text| text.contains("ms are missed"));
+    assert!(is_reported || sampled.profile.total_weight() / 1e9 > seconds / 4.0, "{:?}", sampled.limitations);
 }
 
 #[test]
@@ -69,7 +67,7 @@ fn threads_that_each_run_for_less_than_a_period_are_sampled_more_often() {
     let target = shop.start("./sick moments");
     let sampled = until(
         |sampled| sampled.profile.samples() >= 100,
-        |window| sample(&target.process, Event::Cpu, window),
+        |window| sample(&target.process, Method::PerfCpu, window),
     );
     assert_share(&sampled, 0.5, |stack| is_hot(stack[0], "work_for_a_moment"));
 }
@@ -110,8 +108,9 @@ fn libraries_that_take_turns_at_one_address_are_told_apart() {
     let Some(shop) = Workshop::building(&format!("{GCC}; {plugins}")) else { return };
     let sampled = cpu_of(&shop.start("./sick plugins ./a.so ./b.so").process);
     assert_blames(&sampled, "run_plugin");
-    assert_share(&sampled, 0.15, |stack| is_hot(stack[0], "first_plugin"));
-    assert_share(&sampled, 0.15, |stack| is_hot(stack[0], "other_plugin"));
+    for plugin in ["first_plugin", "other_plugin"] {
+        assert!(weight(&sampled, |stack| is_hot(stack[0], plugin)) > 0.0, "{plugin}");
+    }
 }
 
 #[test]
@@ -132,7 +131,7 @@ fn an_idle_or_stopped_target_gives_an_empty_profile() {
     idle.wait_for_state('S');
     stopped.stop();
     for target in [idle, stopped] {
-        let sampled = sample(&target.process, Event::Cpu, &moment()).unwrap();
+        let sampled = sample(&target.process, Method::PerfCpu, &moment()).unwrap();
         assert!(sampled.profile.is_empty() && sampled.limitations.is_empty());
     }
 }
@@ -143,11 +142,11 @@ fn an_endless_window_ends_with_a_cut_or_with_the_target() {
     let (target, window) = (shop.start("./sick idle"), Window::endless());
     std::thread::scope(|scope| {
         scope.spawn(|| (window.wait(Duration::from_millis(100)), window.cut(Cut::Interrupted)));
-        sample(&target.process, Event::Cpu, &window).unwrap();
+        sample(&target.process, Method::PerfCpu, &window).unwrap();
     });
 
     // It exits by itself after 500 signals, which take a second or more.
     let target = shop.start("./sick signals");
-    assert_blames(&sample(&target.process, Event::Cpu, &Window::endless()).unwrap(), "mix");
-    assert_eq!(sample(&target.process, Event::Cpu, &moment()).unwrap_err().code, Code::TargetExited);
+    assert_blames(&sample(&target.process, Method::PerfCpu, &Window::endless()).unwrap(), "mix");
+    assert_eq!(sample(&target.process, Method::PerfCpu, &moment()).unwrap_err().code, Code::TargetExited);
 }

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use monitor_host::Process;
-pub(crate) use monitor_test_servers::skip;
+pub(crate) use monitor_test_support::skip;
 use tempfile::TempDir;
 
 /// They are part of the test binary so that it still has them when it runs as another user.

@@ -55,11 +55,11 @@ impl Serve {
         let engine = global.engine()?.with_feed_state(self.state);
         let from_variable = std::env::var(ADMIN_TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
         let is_admin_token_secret = self.allow_admin == Some(None) && from_variable.is_some();
-        let mut options = ServeOptions::default();
-        options.admin = match self.allow_admin {
+        let admin = match self.allow_admin {
             None => Admin::Off,
             Some(given) => given.or(from_variable).map_or(Admin::Minted, Admin::Token),
         };
+        let mut options = ServeOptions { admin, ..ServeOptions::default() };
         (options.host, options.port) = (self.host, self.port);
         (options.allow_origins, options.allow_hosts) = (listed(&self.allow_origin), listed(&self.allow_host));
         options.registration_token = self.registration_token;

@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use super::sshd::{Sshd, add_table, new_key};
 use crate::sandbox::{MONITOR, Sandbox, files_under, text, wait_for};
 
-const GREETS: &str = r#"echo '@monitor {"protocol":1,"version":"0.0.9"}'; read -r call"#;
+const GREETS: &str = r#"echo '@monitor {"protocol":2,"version":"0.0.9"}'; read -r call"#;
 
 /// Servers that fail: each one's name, a part of its message, and its reason over MCP. The sockets hold ports.
 pub(super) fn broken_servers(server: &Sshd, here: &Sandbox) -> (Vec<[&'static str; 3]>, OwnedFd) {
@@ -28,7 +28,7 @@ pub(super) fn broken_servers(server: &Sshd, here: &Sandbox) -> (Vec<[&'static st
         ("ancient", r#"exec "$MONITOR" no-such-command"#.to_owned()),
         ("older", r#"echo '@monitor {"protocol":0,"version":"0.0.1"}'; cat"#.into()),
         ("lacking", format!(r#"{GREETS}; echo '@monitor {{"unsupported":{{"why":"no such operation"}}}}'"#)),
-        ("newer", r#"echo '@monitor {"protocol":2,"version":"9.0.0","more":1}'; cat"#.into()),
+        ("newer", r#"echo '@monitor {"protocol":3,"version":"9.0.0","more":1}'; cat"#.into()),
         ("dying", format!("{GREETS}; kill -KILL $$")),
         ("short", format!(r#"{GREETS}; echo '@monitor {{"done":{{"result":null,"attachment_bytes":99}}}}'"#)),
         ("chatty", "exec yes".into()),

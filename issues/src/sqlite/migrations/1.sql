@@ -25,7 +25,7 @@ CREATE INDEX issues_by_status ON issues (status, last_seen, id);
 CREATE INDEX issues_by_project ON issues (project, last_seen, id);
 CREATE INDEX issues_by_service ON issues (service, last_seen, id);
 
--- Finds any part of `words` of three characters or more. No issue is ever deleted.
+-- Finds any part of `words` of three characters or more.
 CREATE VIRTUAL TABLE issue_words USING fts5 (
     words, content = issues, content_rowid = number, columnsize = 0, tokenize = 'trigram case_sensitive 1'
 );

@@ -14,7 +14,7 @@ use rmcp::model::{Resource, ResourceContents, ResourceTemplate, ServerCapabiliti
 use serde_json::{Value, json};
 
 use self::notices::{Audience, Notices};
-use super::{Toolset, Updated};
+use super::{Listener, Toolset, Updated};
 use crate::Object;
 use crate::call::Call;
 use crate::failure::Failure;
@@ -115,8 +115,7 @@ impl Toolset for FeedTools {
         capabilities.experimental.get_or_insert_default().insert(EXTENSION.into(), extension);
     }
 
-    fn connected(&self, session: &Session, list_changed: Updated) {
-        self.audience.on_list_change(list_changed);
+    fn connected(&self, session: &Session) {
         // A read-only server touches the store only when it is asked about the feed.
         if !session.options.read_only
             && let (Err(failure), Some(warn)) = (self.feed(session), session.options.warn)
@@ -160,12 +159,22 @@ impl Toolset for FeedTools {
         }))
     }
 
-    fn subscribe(&self, uri: &str, updated: Updated, call: &Call<'_>) -> Option<Result<(), Failure>> {
+    fn subscribe(
+        &self,
+        listener: &Listener,
+        uri: &str,
+        updated: Updated,
+        call: &Call<'_>,
+    ) -> Option<Result<(), Failure>> {
         monitor_at(uri)?;
-        Some(self.feed(call.session).and_then(|_| self.audience.add(uri, updated)))
+        Some(self.feed(call.session).and_then(|_| self.audience.add(listener, uri, updated)))
     }
 
-    fn unsubscribe(&self, uri: &str) {
-        self.audience.remove(uri);
+    fn subscribe_to_list(&self, listener: &Listener, list_changed: Updated) {
+        self.audience.add_for_list(listener, list_changed);
+    }
+
+    fn unsubscribe(&self, listener: &Listener, uri: Option<&str>) {
+        self.audience.remove(listener, uri);
     }
 }

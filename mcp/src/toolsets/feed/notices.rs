@@ -1,7 +1,7 @@
 //! Tells the client of appends to the feed, whichever process made them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -10,47 +10,55 @@ use monitor_feed::{Cancel, Feed};
 
 use super::monitor_at;
 use crate::failure::Failure;
-use crate::toolsets::Updated;
+use crate::toolsets::{Listener, Updated};
 
 /// The protocol's least time between two notices of one resource.
 const SPACING: Duration = Duration::from_millis(250);
 const ONE_WAIT: Duration = Duration::from_secs(3600);
 const MOST_SUBSCRIPTIONS: usize = 1000;
 
-/// What the client wants to hear of.
-#[derive(Default)]
-pub(super) struct Audience {
-    by_uri: Mutex<BTreeMap<String, Updated>>,
-    list_changed: OnceLock<Updated>,
+/// What can change.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Topic {
+    List,
+    Resource(String),
 }
 
+/// What the client wants to hear of.
+#[derive(Default)]
+pub(super) struct Audience(Mutex<BTreeMap<(Listener, Topic), Updated>>);
+
 impl Audience {
-    pub(super) fn add(&self, uri: &str, updated: Updated) -> Result<(), Failure> {
-        let mut by_uri = self.by_uri();
-        if by_uri.len() >= MOST_SUBSCRIPTIONS && !by_uri.contains_key(uri) {
+    pub(super) fn add(&self, listener: &Listener, uri: &str, updated: Updated) -> Result<(), Failure> {
+        let (mut wanted, key) = (self.wanted(), (listener.clone(), Topic::Resource(uri.into())));
+        if wanted.len() > MOST_SUBSCRIPTIONS && !wanted.contains_key(&key) {
             return Err(Failure::invalid(format!(
                 "{MOST_SUBSCRIPTIONS} resources are subscribed to; drop some"
             )));
         }
-        by_uri.insert(uri.into(), updated);
+        wanted.insert(key, updated);
         Ok(())
     }
 
-    pub(super) fn remove(&self, uri: &str) {
-        self.by_uri().remove(uri);
+    pub(super) fn add_for_list(&self, listener: &Listener, list_changed: Updated) {
+        self.wanted().insert((listener.clone(), Topic::List), list_changed);
     }
 
-    pub(super) fn on_list_change(&self, tell: Updated) {
-        self.list_changed.get_or_init(|| tell);
+    pub(super) fn remove(&self, listener: &Listener, uri: Option<&str>) {
+        let is_meant = |topic: &Topic| uri.is_none_or(|uri| *topic == Topic::Resource(uri.into()));
+        self.wanted().retain(|(owner, topic), _| owner != listener || !is_meant(topic));
     }
 
-    fn tell_of(&self, monitors: &[String]) {
-        let has_grown = |uri: &str| monitors.iter().any(|monitor| monitor_at(uri) == Some(monitor));
-        self.by_uri().iter().filter(|(uri, _)| has_grown(uri)).for_each(|(_, updated)| updated());
+    fn tell_of(&self, monitors: &[String], has_list_changed: bool) {
+        let has_changed = |topic: &Topic| match topic {
+            Topic::List => has_list_changed,
+            Topic::Resource(uri) => monitors.iter().any(|monitor| monitor_at(uri) == Some(monitor)),
+        };
+        self.wanted().iter().filter(|((_, topic), _)| has_changed(topic)).for_each(|(_, tell)| tell());
     }
 
-    fn by_uri(&self) -> MutexGuard<'_, BTreeMap<String, Updated>> {
-        self.by_uri.lock().unwrap_or_else(PoisonError::into_inner)
+    fn wanted(&self) -> MutexGuard<'_, BTreeMap<(Listener, Topic), Updated>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -67,11 +75,9 @@ impl Notices {
                 // The client meets a broken store in its own calls.
                 if let Ok(Some(appended)) = feed.wait_for_append(head, ONE_WAIT, &stop) {
                     head = appended.head;
-                    if let Some(now) = feed.resources().ok().filter(|now| *now != listed) {
-                        listed = now;
-                        audience.list_changed.get().inspect(|tell| tell());
-                    }
-                    audience.tell_of(&appended.monitors);
+                    let changed = feed.resources().ok().filter(|now| *now != listed);
+                    audience.tell_of(&appended.monitors, changed.is_some());
+                    listed = changed.unwrap_or(listed);
                 }
                 thread::sleep(SPACING);
             }
