@@ -6,12 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use monitor_engine::Engine;
+use monitor_engine::{Engine, Way};
 
 use crate::commands::{
     alerts, analyze, answer_ssh, close_inspector, config, diff, doctor, end_session, feed, incidents,
     investigate, issues, kill, manual, mcp, network, processes, profile, replay, report, restore_rate,
-    snapshot, stash, sync, watch,
+    snapshot, stash, sync, top, watch,
 };
 
 /// One command from a sick process to the guilty line, with proof.
@@ -37,9 +37,15 @@ pub(crate) struct Global {
     /// The settings file [default: MONITOR_CONFIG, else config.toml in monitor's config folder]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Run on this server of the settings, over SSH
-    #[arg(long, global = true, value_name = "NAME")]
-    pub(crate) server: Option<String>,
+    /// Run over SSH on a server of the settings, or on any [USER@]HOST[:PORT]
+    #[arg(long, global = true, value_name = "SERVER")]
+    server: Option<String>,
+    /// Run monitor on that server under `sudo -n`
+    #[arg(long, global = true)]
+    sudo: bool,
+    /// Copy monitor to that server if it has none, or one of another protocol
+    #[arg(long, global = true)]
+    push: bool,
     /// Log to stderr what was wanted, started and decided, and why
     #[arg(short, long, global = true)]
     verbose: bool,
@@ -52,7 +58,7 @@ impl Global {
     pub(crate) fn engine(&self) -> Result<Engine> {
         let engine = Engine::open(self.store.as_deref(), self.config.as_deref());
         Ok(match &self.server {
-            Some(name) => engine.on_server(name)?,
+            Some(name) => engine.on_destination(name, Way { sudo: self.sudo, push: self.push })?,
             None => engine,
         })
     }
@@ -61,6 +67,7 @@ impl Global {
 #[derive(Subcommand)]
 enum Command {
     Investigate(investigate::Command),
+    Top(top::Command),
     Replay(replay::Command),
     #[command(alias = "issue")]
     Issues(issues::Command),
@@ -102,6 +109,7 @@ impl Command {
         matches!(
             self,
             Self::Investigate(_)
+                | Self::Top(_)
                 | Self::Snapshot(_)
                 | Self::Processes(_)
                 | Self::Analyze(_)
@@ -121,6 +129,11 @@ impl Cli {
         if global.verbose {
             crate::output::log_to_stderr();
         }
+        if global.server.is_none() && (global.sudo || global.push) {
+            anyhow::bail!(
+                "--sudo and --push are for another machine; add --server, or run `sudo monitor` here"
+            );
+        }
         if global.server.is_some()
             && !self.command.can_run_on_a_server()
             && global.engine()?.server().is_some()
@@ -132,6 +145,7 @@ impl Cli {
         }
         match self.command {
             Command::Investigate(command) => command.run(global),
+            Command::Top(command) => command.run(global),
             Command::Replay(command) => command.run(global),
             Command::Issues(command) => command.run(global),
             Command::Incidents(command) => command.run(global),

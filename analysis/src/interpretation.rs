@@ -127,7 +127,7 @@ mod tests {
         };
         snapshot.disk.partitions = vec![disk("/snap", 100.0, true), disk("/var", 97.0, false)];
         let (summary, next) =
-            interpret(&snapshot, &Voice { audience: monitor_model::Audience::Agent, server: None });
+            interpret(&snapshot, &Voice { audience: monitor_model::Audience::Agent, ..Voice::default() });
         assert!(summary.starts_with("CPU not measured, memory not measured"), "{summary}");
         assert!(summary.ends_with("api (pid 7) is the busiest process, at 96% of a core. /var is 97% full."));
         assert!(next[0].starts_with("monitor_analyze with pid=7"), "{next:?}");

@@ -68,6 +68,8 @@ const SERVER_KEYS: &[Key<Server>] = &[
     key!("key", key, |v| text(v).map(|path| Some(path.into())), path_text),
     key!("bin", bin, |v| text(v).map(String::from), same),
     key!("local", local, flag, same),
+    key!("sudo", sudo, flag, same),
+    key!("push", push, flag, same),
 ];
 
 fn cooldown(value: &Value) -> Result<Duration, String> {

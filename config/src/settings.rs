@@ -145,11 +145,24 @@ pub struct Server {
     pub bin: String,
     /// Whether it is this machine, so that no SSH is needed.
     pub local: bool,
+    /// Whether monitor runs there under `sudo -n`.
+    pub sudo: bool,
+    /// Whether to copy monitor there if it has none that serves.
+    pub push: bool,
 }
 
 impl Server {
     /// The server that a table with no keys describes.
-    pub(crate) fn named(name: &str) -> Self {
-        Self { host: name.into(), user: None, port: None, key: None, bin: "monitor".into(), local: false }
+    pub fn named(name: &str) -> Self {
+        Self {
+            host: name.into(),
+            user: None,
+            port: None,
+            key: None,
+            bin: "monitor".into(),
+            local: false,
+            sudo: false,
+            push: false,
+        }
     }
 }

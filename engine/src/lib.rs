@@ -19,16 +19,20 @@ mod context;
 mod error;
 mod failure;
 mod feed;
+mod forest;
 mod gate;
 mod incidents;
 mod investigate;
 mod issues;
+mod names;
 mod pipeline;
 mod remote;
 mod replay;
+mod resolve;
 mod review;
 mod settings;
 mod storage;
+mod survey;
 mod target;
 mod window;
 
@@ -54,9 +58,10 @@ pub use monitor_config::{Address, Changed, Editor, Refusal, Settings, SettingsEr
 pub use monitor_evidence::Ttl;
 pub use monitor_issues::IssueQuery;
 pub use pipeline::RunOptions;
-pub use remote::{Access, FAR_SIDE_COMMAND, Link, RemoteError, Served};
+pub use remote::{Access, FAR_SIDE_COMMAND, Link, RemoteError, Served, Way};
 pub use settings::usual_ttl;
 pub use storage::{Deletion, MovedHistory, StoreCheck, StoreChecks, Synced};
+pub use survey::Survey;
 pub use target::Target;
 pub use window::Progress;
 

@@ -4,20 +4,19 @@ use std::ffi::OsString;
 use std::str::FromStr;
 use std::time::Duration;
 
-use monitor_host::{
-    Launched, Process, ProcessSummary, Protection, descendants, list_processes, owners_of_port,
-};
-use monitor_model::{CommandEnding, Window};
+use monitor_host::{Launched, Process, ProcessError, Protection, descendants, list_processes};
+use monitor_model::{CommandEnding, ProcessKey, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::resolve::{self, Found};
 
 /// How long a command gets to load and open its ports.
 const WARM_UP: Duration = Duration::from_millis(600);
 /// A wrapper ends this soon after the child that it waited for.
 const PARTING: Duration = Duration::from_millis(250);
-/// The kernel keeps this many bytes of a name.
-const NAME_LENGTH: usize = 15;
+/// A container's id can be all digits, and is shown at this length.
+const CONTAINER_ID_LENGTH: usize = 12;
 
 /// What to investigate.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,9 +24,11 @@ const NAME_LENGTH: usize = 15;
 pub enum Target {
     /// A process.
     Pid(u32),
-    /// The one process of that name.
+    /// A process, and no later owner of its pid.
+    Process(ProcessKey),
+    /// The one service with that executable, script, module, unit or container.
     Name(String),
-    /// The process that listens on a TCP port.
+    /// The service that listens on a TCP port, in any network.
     Port(u16),
     /// A command to start, investigate and end. It cannot be said in JSON, so no caller can have a server run one.
     #[serde(skip)]
@@ -38,9 +39,8 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid = |what| {
-            Error::InvalidArgument(format!("{text:?} is not {what}; give a pid, a process name or :PORT"))
-        };
+        let invalid =
+            |what| Error::InvalidArgument(format!("{text:?} is not {what}; give a pid, a name or :PORT"));
         if let Some(port) = text.strip_prefix(':') {
             return port
                 .parse()
@@ -49,7 +49,9 @@ impl FromStr for Target {
                 .map(Self::Port)
                 .ok_or_else(|| invalid("a port"));
         }
-        if text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()) {
+        if text.len() < CONTAINER_ID_LENGTH
+            && text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+        {
             return text.parse().ok().filter(|pid| *pid > 0).map(Self::Pid).ok_or_else(|| invalid("a pid"));
         }
         Ok(Self::Name(text.into()))
@@ -66,16 +68,20 @@ impl Target {
     /// The pid that this names. A command is started, and ends when the second value is dropped.
     pub(crate) fn locate(&self, run: &Window) -> Result<(u32, Option<Launched>), Error> {
         match self {
-            Self::Pid(pid) => Ok((*pid, None)),
-            Self::Name(name) => {
-                let pid = eldest(named(name), format!("the name {name:?}"))?;
-                Ok((pid.ok_or_else(|| Error::NoSuchName(name.clone()))?, None))
-            }
-            Self::Port(port) => Ok((
-                eldest(owners_of_port(*port), format!("port {port}"))?.ok_or(Error::NoSuchPort(*port))?,
-                None,
-            )),
             Self::Command(words) => launch(words, run).map(|launched| (launched.pid(), Some(launched))),
+            _ => Ok((self.find()?.head, None)),
+        }
+    }
+
+    /// What this names among the processes that run.
+    pub(crate) fn find(&self) -> Result<Found, Error> {
+        match self {
+            Self::Pid(pid) => Ok(Found::only(*pid)),
+            Self::Process(key) if Process::open(key.pid)?.summary().key() == *key => Ok(Found::only(key.pid)),
+            Self::Process(key) => Err(ProcessError::NotFound(key.pid).into()),
+            Self::Name(name) => resolve::by_name(name),
+            Self::Port(port) => resolve::by_port(*port),
+            Self::Command(_) => Err(Error::InvalidArgument("give a pid, a name or :PORT".into())),
         }
     }
 }
@@ -104,43 +110,6 @@ pub(crate) fn finish(
 pub(crate) fn ended_early(command: &[OsString], ending: CommandEnding) -> Error {
     let program = command.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
     Error::EndedEarly { program, ending }
-}
-
-/// Whether the kernel's name for a process, which it cuts short, is `name`.
-pub(crate) fn has_kernel_name(process: &ProcessSummary, name: &str) -> bool {
-    process.name == name || (process.name.len() == NAME_LENGTH && name.starts_with(&process.name))
-}
-
-fn named(name: &str) -> Vec<u32> {
-    let mut all = list_processes();
-    all.retain(|process| !process.is_zombie() && process.pid != std::process::id());
-    let pids = |matches: &dyn Fn(&ProcessSummary) -> bool| -> Vec<u32> {
-        all.iter().filter(|process| matches(process)).map(|process| process.pid).collect()
-    };
-    let by_name = pids(&|process| has_kernel_name(process, name));
-    if !by_name.is_empty() {
-        return by_name;
-    }
-    // Runtimes rename their main thread, and with it the process.
-    let executable = |process: &ProcessSummary| Process::open(process.pid).ok()?.executable();
-    pids(&|process| executable(process).is_some_and(|path| path.file_name().is_some_and(|file| file == name)))
-}
-
-/// The one process among `pids` that the others descend from, as workers do from their master.
-fn eldest(pids: Vec<u32>, what: String) -> Result<Option<u32>, Error> {
-    let all = list_processes();
-    let heads_the_rest = |pid: &u32| {
-        let family = descendants(*pid, &all);
-        pids.iter().all(|other| other == pid || family.iter().any(|member| member.pid == *other))
-    };
-    let oldest = all
-        .iter()
-        .filter(|process| pids.contains(&process.pid))
-        .min_by_key(|process| (process.started, process.pid));
-    match oldest.map(|process| process.pid) {
-        Some(pid) if !heads_the_rest(&pid) => Err(Error::Ambiguous { what, pids }),
-        oldest => Ok(oldest),
-    }
 }
 
 /// Opens a process that may be observed: alive, not protected, and this user's to see.
@@ -175,6 +144,7 @@ mod tests {
         assert_eq!(read("4312"), Some(Target::Pid(4312)));
         assert_eq!(read(":8080"), Some(Target::Port(8080)));
         assert_eq!(read("7z"), Some(Target::Name("7z".into())));
+        assert_eq!(read("481516234200"), Some(Target::Name("481516234200".into())));
         assert_eq!(["0", "-1", "", ":", ":0", ":70000", "99999999999"].map(read), [const { None }; 7]);
     }
 }

@@ -11,7 +11,7 @@ const MOST_THREADS: usize = 32;
 
 /// One kind of call, such as asking a mount for its size. At most one thread is ever inside the call for a
 /// key, so a key that hangs costs one thread and one wait, however often it is asked for.
-pub(crate) struct Blocking<K> {
+pub struct Blocking<K> {
     patience: Duration,
     /// The calls under way, and when each is given up on.
     under_way: Mutex<Vec<(K, Instant)>>,
@@ -25,12 +25,13 @@ struct Batch<K, F> {
 }
 
 impl<K: Clone + PartialEq + Send + Sync> Blocking<K> {
-    pub(crate) const fn within(patience: Duration) -> Self {
+    /// Calls that are given up on after `patience`.
+    pub const fn within(patience: Duration) -> Self {
         Self { patience, under_way: Mutex::new(Vec::new()), returned: Condvar::new() }
     }
 
     /// The answer for each key, in order, or `None` where it did not come in time.
-    pub(crate) fn each<T: Send + 'static>(
+    pub fn each<T: Send + 'static>(
         &'static self,
         keys: Vec<K>,
         call: impl Fn(&K) -> T + Send + Sync + 'static,

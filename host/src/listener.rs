@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use monitor_model::Window;
 
-use crate::{Process, list_processes, platform};
+use crate::{Process, platform};
 
 const CONNECT_TIME: Duration = Duration::from_secs(2);
 const ACCEPT_POLL: Duration = Duration::from_millis(2);
@@ -149,9 +149,4 @@ impl OwnedListener {
         stream.set_nodelay(true).map_err(failed)?;
         Ok(stream)
     }
-}
-
-/// The processes that listen on a TCP port of monitor's own network, among those that this user may see into.
-pub fn owners_of_port(port: u16) -> Vec<u32> {
-    platform::owners_of_port(port, list_processes().iter().map(|process| process.pid))
 }

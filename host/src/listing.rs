@@ -14,6 +14,8 @@ pub struct ProcessSummary {
     pub pid: u32,
     /// Its parent's pid, or 0.
     pub parent: u32,
+    /// Its process group.
+    pub group: u32,
     /// The kernel's name for it.
     pub name: String,
     /// Its state, as the letter that `ps` shows.
@@ -24,6 +26,8 @@ pub struct ProcessSummary {
     pub age_seconds: f64,
     /// The CPU time that it has used.
     pub cpu_seconds: f64,
+    /// That of the children that it has collected.
+    pub children_cpu_seconds: f64,
     /// Its resident memory.
     pub rss_bytes: u64,
     /// Its threads, where the system says.

@@ -5,6 +5,11 @@ use monitor_model::{CpuUsage, DiskUsage, MachineUsage, MemoryUsage, MetricStates
 use crate::counters::{Counters, Interval, Observed, total};
 use crate::platform::Machine;
 
+/// This machine's cores, load and memory.
+pub fn host_load() -> monitor_model::HostLoad {
+    monitor_model::HostLoad { hostname: hostname(), ..crate::platform::host_load() }
+}
+
 /// This machine's name.
 pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use monitor_model::{Cgroup, DescriptorGroup, HostLoad, Measurements, Reading, ThreadState};
 
 use crate::counters::CpuTimes;
-use crate::{Process, Signal, TrafficMeter, hostname, platform};
+use crate::{Process, Signal, TrafficMeter, host_load, platform};
 
 const DESCRIPTOR_GROUPS: usize = 5;
 
@@ -148,7 +148,7 @@ impl Meter {
                 .into_iter()
                 .any(|it| process.catches(it)),
             descriptor_limit: platform::descriptor_limit(process.pid()),
-            host: HostLoad { hostname: hostname(), ..platform::host_load() },
+            host: host_load(),
             cgroup: Cgroup { throttled_seconds: None, oom_kills: None, ..meter.cgroup_before.clone() },
             ..Measurements::default()
         };
@@ -183,7 +183,7 @@ impl Meter {
         let cpu_percent = self.cpu_before.zip(platform::cpu_times()).and_then(|(before, after)| {
             (after.all > before.all).then(|| 100.0 * (after.busy - before.busy) / (after.all - before.all))
         });
-        measured.host = HostLoad { hostname: hostname(), cpu_percent, ..platform::host_load() };
+        measured.host = HostLoad { cpu_percent, ..host_load() };
         let (before, after, descriptors) =
             (&self.cgroup_before, self.process.cgroup(), self.notable_descriptors());
         if self.process.is_alive() {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use monitor_model::{
-    CommandLine, MetricState, MetricStates, ProcessDetails, ProcessRow, Window, clip, percent,
+    CommandLine, Deployment, MetricState, MetricStates, ProcessDetails, ProcessRow, Window, clip, percent,
 };
 
 use crate::blocking::Blocking;
@@ -36,6 +36,12 @@ type Measured = (ProcessSummary, Option<f64>);
 pub fn process_rows(interval: Duration, run: &Window) -> Vec<ProcessRow> {
     let memory = memory_total();
     rows(baseline_before(interval, run), memory)
+}
+
+/// The rows of processes whose CPU use the caller has measured.
+pub fn rows_of<'a>(loads: impl IntoIterator<Item = (&'a ProcessSummary, f64)>) -> Vec<ProcessRow> {
+    let (memory, users) = (memory_total(), platform::user_names());
+    loads.into_iter().map(|(process, cpu)| row(process, Some(percent(cpu, 100.0)), memory, &users)).collect()
 }
 
 /// Like [`process_rows`], with each process's executable, folder and arguments.
@@ -103,6 +109,8 @@ pub(crate) fn row(
     ProcessRow {
         pid: process.pid,
         name: process.name.clone(),
+        deployment: Deployment::default(),
+        is_kernel: process.is_kernel,
         cpu_percent: states.record_gap(
             "cpu_percent",
             rss.ok_or_else(hidden).and_then(|_| cpu_percent.ok_or_else(too_short)),
@@ -171,6 +179,7 @@ fn details(all: Vec<Measured>) -> Vec<ProcessDetails> {
             is_zombie: process.is_zombie(),
             command_line: CommandLine::new(clip(&words.join(" "), COMMAND_LINE_LENGTH)),
             name: process.name,
+            deployment: Deployment::default(),
         }
     };
     all.into_iter().zip(arguments).map(describe).collect()

@@ -36,14 +36,22 @@ pub struct Voice {
     pub audience: Audience,
     /// The server that the result is about, by the name that its reader has for it. A pid means nothing without it.
     pub server: Option<String>,
+    /// The flags that a person needs beside `--server` to get there.
+    pub server_flags: Vec<String>,
 }
 
 impl Voice {
+    /// The line that runs a command of monitor's on the machine that the result is about.
+    pub fn command(&self, command: &str) -> String {
+        let flags = self.server_flags.iter().map(|flag| format!("{flag} ")).collect::<String>();
+        let server = self.server.as_ref().map(|server| format!("--server {server} {flags}"));
+        format!("monitor {}{command}", server.unwrap_or_default())
+    }
+
     /// A command of monitor's for a person, or a tool with its arguments for an agent.
     pub fn call(&self, command: &str, tool: &str, arguments: &[&str]) -> String {
         match (self.audience, &self.server) {
-            (Audience::Person, None) => format!("`monitor {command}`"),
-            (Audience::Person, Some(server)) => format!("`monitor --server {server} {command}`"),
+            (Audience::Person, _) => format!("`{}`", self.command(command)),
             (Audience::Agent, server) => {
                 let server = server.as_ref().map(|server| format!(" (server={server})")).unwrap_or_default();
                 let with = if arguments.is_empty() { "" } else { " with " };

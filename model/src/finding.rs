@@ -30,6 +30,11 @@ pub enum Symptom {
 }
 
 impl Symptom {
+    /// Whether something is piling up.
+    pub fn is_growth(self) -> bool {
+        matches!(self, Self::Memory | Self::Tasks | Self::Descriptors)
+    }
+
     /// The name that JSON and fingerprints use.
     pub fn as_str(self) -> &'static str {
         match self {

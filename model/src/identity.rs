@@ -25,6 +25,12 @@ pub struct ProcessIdentity {
     /// The script or archive that it was started with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub main_script: Option<String>,
+    /// Its systemd service.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    /// The name of its container, or else the start of that container's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
     /// The root of its source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub codebase_root: Option<String>,

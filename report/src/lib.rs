@@ -17,6 +17,7 @@ mod format;
 mod html;
 mod json;
 mod markdown;
+pub mod services;
 pub mod terminal;
 mod wording;
 

@@ -5,25 +5,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use monitor_engine::Target;
 use monitor_engine::operations::{Analysis, AnalyzeRequest};
 use monitor_model::parse_duration;
 use monitor_report::terminal::Terminal;
 use serde::Serialize;
 
-use super::perform::{parse_pid, perform};
+use super::perform::perform;
 use crate::cli::Global;
 use crate::output;
 
 /// Watch one process, or all, for CPU spins, leaks and hangs, without touching any
 #[derive(Args)]
-#[command(after_help = "Examples:\n  monitor analyze\n  monitor analyze --pid 4312 --window 30s")]
+#[command(after_help = "Examples:\n  monitor analyze\n  monitor analyze worker.py --window 30s")]
 pub(crate) struct Command {
-    /// The process [default: every process]
-    #[arg(long, value_parser = parse_pid)]
-    pid: Option<u32>,
-    /// The same as --pid
-    #[arg(value_name = "PID", conflicts_with = "pid", value_parser = parse_pid)]
-    target: Option<u32>,
+    /// A pid, a name or :PORT [default: every process]
+    target: Option<Target>,
+    /// The same as TARGET
+    #[arg(long, conflicts_with = "target")]
+    pid: Option<Target>,
     /// How long to watch, at most 60s
     #[arg(short, long, default_value = "10s", value_parser = parse_duration)]
     window: Duration,
@@ -42,8 +42,8 @@ struct Document<'a> {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        let (pid, window) = (self.pid.or(self.target), self.window);
-        let request = AnalyzeRequest { pid, window: Some(window), interval: self.interval };
+        let (target, window) = (self.pid.or(self.target), self.window);
+        let request = AnalyzeRequest { target, window: Some(window), interval: self.interval };
         let analysis = perform(global, "Watching", &request)?;
         let document = Document {
             window: text(&analysis.window_seconds),

@@ -4,10 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use monitor_engine::Target;
 use monitor_engine::operations::KillRequest;
-use monitor_model::{KillOutcome, KillResult};
+use monitor_model::KillResult;
 
-use super::perform::{parse_pid, perform};
+use super::perform::perform;
 use crate::cli::Global;
 use crate::output;
 
@@ -15,9 +16,9 @@ use crate::output;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  monitor kill 4312\n  monitor kill --force 4312 4313")]
 pub(crate) struct Command {
-    /// The processes
-    #[arg(required = true, value_name = "PID", allow_negative_numbers = true, value_parser = parse_pid)]
-    pids: Vec<u32>,
+    /// Pids, names or :PORT. A name that fits several services is refused
+    #[arg(required = true, value_name = "TARGET", allow_negative_numbers = true)]
+    targets: Vec<Target>,
     /// Send SIGKILL, not SIGTERM
     #[arg(long)]
     force: bool,
@@ -28,22 +29,14 @@ pub(crate) struct Command {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        let report = perform(global, "Waiting", &KillRequest { pids: self.pids, force: self.force })?;
+        let report = perform(global, "Waiting", &KillRequest { targets: self.targets, force: self.force })?;
         if report.refused && !global.json {
             bail!("refused, and nothing was signalled: {}", report.safety_warnings.join("; "));
         }
         output::either(global, &report, |terminal| {
             let pids: Vec<_> = report.results.iter().map(|result| result.pid.to_string()).collect();
-            terminal.facts(pids.iter().map(String::as_str).zip(report.results.iter().map(describe)))
+            terminal
+                .facts(pids.iter().map(String::as_str).zip(report.results.iter().map(KillResult::describe)))
         })
     }
-}
-
-fn describe(result: &KillResult) -> String {
-    let seen = result.error.clone().unwrap_or_else(|| match result.outcome {
-        KillOutcome::Terminated => format!("ended after {}", result.signal),
-        KillOutcome::StillRunning => format!("still running after {}", result.signal),
-        KillOutcome::Unknown => format!("was sent {}", result.signal),
-    });
-    result.next_action.as_ref().map_or(seen.clone(), |action| format!("{seen}: {action}"))
 }

@@ -12,7 +12,7 @@ use super::perform::perform;
 use crate::cli::Global;
 use crate::output;
 
-/// List the listening TCP ports, and the processes that hold them
+/// List the listening TCP ports, those of containers too, and the processes that hold them
 #[derive(Args)]
 #[command(after_help = "Example:\n  monitor ports")]
 pub(crate) struct Ports {}
@@ -34,13 +34,19 @@ impl Ports {
                 Column::whole("ADDRESS"),
                 Column::right("PID"),
                 Column::left("PROCESS"),
+                Column::left("IN"),
             ];
             let rows = open.ports.iter().map(|port| {
                 vec![
                     port.port.clone(),
                     port.address.clone(),
                     shown(port.pid.as_ref()),
-                    shown(port.process.as_ref()),
+                    shown(port.process.as_ref().map(|name| port.deployment.program(name))),
+                    port.deployment
+                        .place()
+                        .map(String::from)
+                        .or(port.network.map(|id| format!("network {id}")))
+                        .unwrap_or_default(),
                 ]
             });
             let hint = "A dash is another user's process, or one outside this container.";

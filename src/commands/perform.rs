@@ -21,8 +21,3 @@ pub(super) fn perform<O: Operation>(global: &Global, doing: &str, operation: &O)
         progress::during(doing, operation.length(), work)
     }?)
 }
-
-/// 0 and negative numbers mean groups to the system.
-pub(super) fn parse_pid(text: &str) -> Result<u32, &'static str> {
-    text.parse().ok().filter(|pid| *pid > 0).ok_or("give one process's id; `monitor ps` lists them")
-}

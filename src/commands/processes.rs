@@ -22,10 +22,11 @@ pub(crate) struct Command {
     /// A regular expression to search every user's processes with
     #[arg(conflicts_with = "filter")]
     pattern: Option<String>,
-    /// Where the pattern may match: name, cmd (its first word), user, state, exe, cwd [default: name]
+    /// Where the pattern may match: name, cmd (its first word), user, state, exe, cwd, script, unit, container
+    /// [default: name, script, unit, container]
     #[arg(long, value_delimiter = ',', requires = "pattern")]
     fields: Vec<SearchField>,
-    /// Part of the name, in any case
+    /// Part of the name, script, unit or container, in any case
     #[arg(short, long, value_name = "TEXT")]
     filter: Option<String>,
     /// The order
@@ -37,6 +38,9 @@ pub(crate) struct Command {
     /// List root's processes too. Root always sees them
     #[arg(long, visible_alias = "all")]
     system: bool,
+    /// List kernel threads too
+    #[arg(long)]
+    kernel: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,7 +54,10 @@ enum Sort {
 
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
-        let Self { pattern, fields, filter, limit, system: include_system, .. } = self;
+        let Self { pattern, mut fields, filter, limit, system: include_system, kernel, .. } = self;
+        if fields.is_empty() {
+            fields = vec![SearchField::Name, SearchField::Script, SearchField::Unit, SearchField::Container];
+        }
         let sort = match self.sort {
             Sort::Cpu => ProcessOrder::Cpu,
             Sort::Memory => ProcessOrder::Memory,
@@ -58,8 +65,13 @@ impl Command {
             Sort::Name => ProcessOrder::Name,
         };
         match pattern {
-            Some(_) => search(global, &SearchRequest { pattern, fields, sort, limit }),
-            None => list(global, &ProcessesRequest { sort, filter, limit, include_system }),
+            Some(_) => {
+                search(global, &SearchRequest { pattern, fields, sort, limit, without_kernel: !kernel })
+            }
+            None => list(
+                global,
+                &ProcessesRequest { sort, filter, limit, include_system, include_kernel: kernel },
+            ),
         }
     }
 }
@@ -85,10 +97,11 @@ fn list(global: &Global, request: &ProcessesRequest) -> Result<ExitCode> {
                 shown(row.threads),
                 user,
                 row.status.clone(),
-                row.name.clone(),
+                row.deployment.program(&row.name),
+                row.deployment.place().unwrap_or_default().into(),
             ]
         });
-        let columns = [numbers.as_slice(), &["USER", "STATE", "NAME"].map(Column::left)].concat();
+        let columns = [numbers.as_slice(), &["USER", "STATE", "NAME", "IN"].map(Column::left)].concat();
         let table =
             with_count(terminal.table(&columns, &rows.collect::<Vec<_>>()), list.returned, list.matched);
         table + if list.includes_system { "" } else { "Root's processes are hidden; --all lists them." }
@@ -101,11 +114,13 @@ fn search(global: &Global, request: &SearchRequest) -> Result<ExitCode> {
         let numbers = ["PID", "CPU", "MEMORY", "UID"].map(Column::right);
         let columns = [
             numbers.as_slice(),
-            &[Column::whole("NAME"), Column::path("EXECUTABLE"), Column::path("FOLDER")],
+            &[Column::whole("NAME"), Column::left("IN"), Column::path("EXECUTABLE"), Column::path("FOLDER")],
         ]
         .concat();
         let rows = found.processes.iter().map(|one| {
-            let texts = [&one.user, &one.name, &one.exe, &one.cwd].map(String::clone);
+            let (program, place) =
+                (one.deployment.program(&one.name), one.deployment.place().unwrap_or_default());
+            let texts = [&one.user, &program, place, &one.exe, &one.cwd].map(String::from);
             [one.pid.to_string(), percent(one.cpu), bytes(Some(one.mem_bytes))]
                 .into_iter()
                 .chain(texts)

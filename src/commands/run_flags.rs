@@ -12,10 +12,16 @@ use crate::cli::Global;
 use crate::output;
 
 #[derive(Args)]
-pub(super) struct RunFlags {
-    /// The root of the source, if it cannot be found by itself
+pub(super) struct CodebaseFlag {
+    /// The root of the source, if it cannot be found by itself. With --server, your checkout on this machine
     #[arg(long, value_name = "FOLDER")]
-    codebase: Option<PathBuf>,
+    pub(super) codebase: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct RunFlags {
+    #[command(flatten)]
+    source: CodebaseFlag,
     /// How long to keep the bundle: 90m, 24h, 7d, 2w, a date, or never [default: retention.evidence in the settings, else 7d]
     #[arg(long)]
     ttl: Option<Ttl>,
@@ -76,7 +82,8 @@ impl RunFlags {
     pub(super) fn options(&self) -> RunOptions {
         let labels = &self.labels;
         let mut options = RunOptions::default();
-        (options.codebase, options.ttl, options.no_save) = (self.codebase.clone(), self.ttl, self.no_save);
+        (options.codebase, options.ttl, options.no_save) =
+            (self.source.codebase.clone(), self.ttl, self.no_save);
         options.context = RunContext {
             environment: labels.environment.clone(),
             deployment_id: labels.deployment_id.clone(),

@@ -11,7 +11,7 @@ use monitor_model::parse_duration;
 
 #[derive(Args)]
 pub(super) struct TargetFlags {
-    /// A pid, a unique process name, or :PORT
+    /// A pid, :PORT, or the name of an executable, script, module, systemd unit or container
     #[arg(allow_negative_numbers = true)]
     target: Option<String>,
     /// A command to start, watch and end. It implies --attach

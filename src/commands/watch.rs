@@ -1,6 +1,6 @@
 //! `monitor watch`.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc::{Receiver, channel, sync_channel};
@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use monitor_engine::{Address, Ttl};
+use monitor_engine::{Address, Target, Ttl};
 use monitor_model::{Cut, Window, mask_json, parse_duration};
 use monitor_watch::{Event, Options};
 
-use super::perform::parse_pid;
+use super::watch_lines;
 use crate::cli::Global;
 use crate::interrupt::interruptible;
 use crate::output;
@@ -21,16 +21,18 @@ use crate::output;
 const BACKLOG: usize = 1024;
 const LAST_LINES: Duration = Duration::from_secs(3);
 
-/// Watch the machine, raise alerts, and investigate a process that stays sick. Prints one JSON object a line
+/// Watch the machine, raise alerts, and investigate a process that stays sick. Piped, it prints one JSON object a line
 #[derive(Args)]
 #[command(after_help = "Examples:
   monitor watch --once
-  monitor watch --investigate --name shop --webhook https://example.com/hook")]
+  monitor watch shop --investigate --webhook https://example.com/hook")]
 pub(crate) struct Command {
-    /// Watch only this process and its descendants. May be repeated
-    #[arg(long = "pid", value_name = "PID", value_delimiter = ',', value_parser = parse_pid)]
-    pids: Vec<u32>,
-    /// The same by the name of a process, executable or script, across restarts. May be repeated
+    /// Watch only these and their descendants: pids, names or :PORT. A name is followed across restarts
+    targets: Vec<Target>,
+    /// The same as a pid among the targets. May be repeated
+    #[arg(long = "pid", value_name = "PID", value_delimiter = ',')]
+    pids: Vec<Target>,
+    /// The same as a name among the targets. May be repeated
     #[arg(long = "name", value_name = "NAME")]
     names: Vec<String>,
     /// Investigate a process that stays sick, and record the occurrence
@@ -81,12 +83,13 @@ pub(crate) struct Command {
 impl Command {
     pub(crate) fn run(self, global: &Global) -> Result<ExitCode> {
         let (is_quiet, options) = (self.quiet, self.options()?);
+        let is_for_a_person = !global.json && std::io::stdout().is_terminal();
         let (engine, run) = (global.engine()?, interruptible()?);
         let ((lines, backlog), (done, printed), reader_left) =
             (sync_channel(BACKLOG), channel(), run.clone());
         std::thread::Builder::new()
             .name("output".into())
-            .spawn(move || done.send(print(&backlog, &reader_left)))?;
+            .spawn(move || done.send(print(&backlog, is_for_a_person, &reader_left)))?;
         let listener = lines.clone();
         monitor_watch::watch(&engine, options, &run, move |event| {
             if !(is_quiet && matches!(event, Event::Tick { .. })) {
@@ -106,7 +109,13 @@ impl Command {
         let mut options = Options::default();
         let webhook = self.webhook.as_deref().map(Address::webhook).transpose();
         options.webhook = webhook.map_err(|problem| anyhow!("--webhook {problem}"))?;
-        (options.pids, options.names) = (self.pids, self.names);
+        options.names = self.names;
+        for target in self.targets.into_iter().chain(self.pids) {
+            match target {
+                Target::Name(name) => options.names.push(name),
+                target => options.pinned.push(target),
+            }
+        }
         (options.interval, options.alert_cooldown) = (self.interval, self.alert_cooldown);
         (options.once, options.investigate, options.stash) = (self.once, self.investigate, self.stash);
         (options.notify, options.delivery_limit) = (self.notify, self.delivery_limit);
@@ -119,13 +128,15 @@ impl Command {
 }
 
 /// Prints until `None` comes. When stdout fails, it ends the run.
-fn print(events: &Receiver<Option<Event>>, run: &Window) -> std::io::Result<()> {
-    let mut stdout = std::io::stdout();
+fn print(events: &Receiver<Option<Event>>, is_for_a_person: bool, run: &Window) -> std::io::Result<()> {
+    let (mut stdout, mut has_ticked) = (std::io::stdout(), false);
     let written = events.iter().map_while(|event| event).try_for_each(|event| match event {
         Event::Warning { message } => {
             output::warn(&format!("Warning: {message}"));
             Ok(())
         }
+        Event::Tick { .. } if is_for_a_person && std::mem::replace(&mut has_ticked, true) => Ok(()),
+        event if is_for_a_person => writeln!(stdout, "{}", watch_lines::line(&event)),
         line => stdout.write_all((mask_json(&serde_json::to_string(&line)?) + "\n").as_bytes()),
     });
     run.cut(Cut::Interrupted);

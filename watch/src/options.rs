@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use monitor_engine::{Address, Error, InvestigateOptions, Settings};
+use monitor_engine::{Address, Error, InvestigateOptions, Settings, Target};
 
 const SHORTEST_TICK: Duration = Duration::from_millis(100);
 const LONGEST_TICK: Duration = Duration::from_secs(3600);
@@ -12,7 +12,7 @@ const MOST_DELIVERIES: usize = 10_000;
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Watch only these processes and their descendants.
-    pub pids: Vec<u32>,
+    pub pinned: Vec<Target>,
     /// The same by name, whichever processes have it at the time.
     pub names: Vec<String>,
     /// The time between two readings.
@@ -38,7 +38,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            pids: Vec::new(),
+            pinned: Vec::new(),
             names: Vec::new(),
             interval: None,
             alert_cooldown: None,

@@ -1,8 +1,8 @@
 //! Which processes are watched.
 
 use foldhash::{HashMap, HashSet};
-use monitor_engine::watching::{ProcessSummary, answers_to, descendants};
-use monitor_engine::{Engine, Error};
+use monitor_engine::watching::{ProcessSummary, answer_to, descendants};
+use monitor_engine::{Engine, Error, Target};
 
 use crate::Options;
 
@@ -39,14 +39,14 @@ pub(crate) struct Selection {
 impl Selection {
     /// Fails for a pid that does not exist, or that is to be investigated and never could be.
     pub(crate) fn new(engine: &Engine, options: &Options) -> Result<Self, Error> {
-        let pin = |pid: &u32| {
-            let process = engine.process_to_watch(*pid)?;
+        let pin = |target: &Target| {
+            let process = engine.process_to_watch(target)?;
             match process.protection().filter(|_| options.investigate || process.is_kernel) {
-                Some(why) => Err(Error::Protected { pid: *pid, name: process.name, why }),
+                Some(why) => Err(Error::Protected { pid: process.pid, name: process.name, why }),
                 None => Ok(id_of(&process)),
             }
         };
-        let pinned = options.pids.iter().map(pin).collect::<Result<_, _>>()?;
+        let pinned = options.pinned.iter().map(pin).collect::<Result<_, _>>()?;
         Ok(Self { pinned, names: options.names.clone(), verdicts: HashMap::default() })
     }
 
@@ -95,13 +95,16 @@ impl Selection {
             return;
         }
         let mut earlier = std::mem::take(&mut self.verdicts);
+        let mut undecided = Vec::new();
         for process in processes {
             let stands =
                 |(name, _): &(String, bool)| *name == process.name && process.age_seconds > SETTLED_SECONDS;
-            let verdict = earlier.remove(&id_of(process)).filter(stands).unwrap_or_else(|| {
-                (process.name.clone(), self.names.iter().any(|name| answers_to(process, name)))
-            });
-            self.verdicts.insert(id_of(process), verdict);
+            match earlier.remove(&id_of(process)).filter(stands) {
+                Some(verdict) => drop(self.verdicts.insert(id_of(process), verdict)),
+                None => undecided.push(process),
+            }
         }
+        let decided = undecided.iter().zip(answer_to(&undecided, &self.names));
+        self.verdicts.extend(decided.map(|(process, has)| (id_of(process), (process.name.clone(), has))));
     }
 }

@@ -115,7 +115,7 @@ mod tests {
     use std::process::{Command, Stdio};
 
     use monitor_analysis::alerts::Rule;
-    use monitor_engine::{Engine, RunOptions};
+    use monitor_engine::{Engine, RunOptions, Target};
     use monitor_model::Confidence;
 
     use super::*;
@@ -147,12 +147,12 @@ mod tests {
         write(root, "proc/vmstat", "pgfault 11\noom_kill 5\n");
         count_kills(root, SLICE, 5);
         count_kills(root, SERVICE, 1);
-        let options = Options { pids: vec![child.id()], ..Options::default() };
+        let options = Options { pinned: vec![Target::Pid(child.id())], ..Options::default() };
         let mut watchlist = Watchlist::new(Selection::new(&engine, &options).unwrap());
         let labels = RunOptions::default();
         let at =
             |now| Moment { now, sick_for: 10.0, kept_seconds: 60.0, root, engine: &engine, labels: &labels };
-        let table = |pid| vec![engine.process_to_watch(pid).unwrap()];
+        let table = |pid| vec![engine.process_to_watch(&Target::Pid(pid)).unwrap()];
         while table(child.id())[0].state != 'S' {
             std::thread::yield_now();
         }

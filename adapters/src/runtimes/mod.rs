@@ -90,6 +90,25 @@ pub struct EntryPoint {
     pub name: Option<String>,
 }
 
+impl EntryPoint {
+    /// That of any process, for a listing. A shell's is its script.
+    pub fn of(process: &Process) -> Self {
+        let arguments = process.arguments();
+        // Recognising a runtime reads its executable, and only arguments or a title can name a script.
+        if arguments.len() < 2 && !arguments.iter().any(|title| title.as_encoded_bytes().contains(&b' ')) {
+            return Self::default();
+        }
+        if !is_called(process, &["sh", "bash", "dash", "zsh", "ksh"]) {
+            return Runtime::of(process).entry_point(process);
+        }
+        let mut options = arguments.iter().skip(1).map_while(|word| word.to_str()?.strip_prefix('-'));
+        let runs_text = options.any(|letters| !letters.starts_with('-') && letters.contains(['c', 's']));
+        let script =
+            script_argument(&arguments, &["-o", "-O", "--rcfile", "--init-file"], &[]).filter(|_| !runs_text);
+        Self { script: script.and_then(|script| existing_path(process, script)), name: None }
+    }
+}
+
 impl Runtime {
     /// The runtime of a process. Anything that is not recognised is native code.
     pub fn of(process: &Process) -> &'static Self {

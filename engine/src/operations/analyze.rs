@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Operation, processes};
-use crate::{Engine, Error};
+use crate::{Engine, Error, Target};
 
 const USUAL_WINDOW: Duration = Duration::from_secs(10);
 const LONGEST_WINDOW: Duration = Duration::from_secs(60);
@@ -23,11 +23,11 @@ const MOST_DIAGNOSES: usize = 20;
 const MOST_NOTES: usize = 5;
 
 /// Asks for an [`Analysis`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AnalyzeRequest {
     /// The process. Without one, every process is watched.
-    pub pid: Option<u32>,
+    pub target: Option<Target>,
     /// How long to watch: 10 s by default, at most 60 s.
     pub window: Option<Duration>,
     /// The time between readings: at least 100 ms. By default a twentieth of the window for an agent, and for a
@@ -81,7 +81,8 @@ impl Operation for AnalyzeRequest {
 
     fn run(&self, engine: &Engine, run: &Window) -> Result<Analysis, Error> {
         let (length, interval) = (self.length(), self.interval(engine.voice.audience)?);
-        let asked = self.pid.map(Process::open).transpose()?;
+        let pid = self.target.as_ref().map(Target::find).transpose()?.map(|found| found.head);
+        let asked = pid.map(Process::open).transpose()?;
         let (watched, samples) = watch(asked.as_ref(), subjects(asked.as_ref())?, length, interval, run);
         if let Some(asked) = asked.filter(|asked| !asked.is_alive()) {
             return Err(monitor_host::ProcessError::NotFound(asked.pid()).into());
@@ -93,7 +94,7 @@ impl Operation for AnalyzeRequest {
         let (mut diagnoses, mut notes) = (Vec::new(), Vec::from_iter(cut.map(|cut| cut.message)));
         for (process, measured) in &watched {
             let Examination { faults, doubts, unexplained, .. } = judge(process, measured);
-            if self.pid.is_none_or(|pid| pid == process.pid()) {
+            if pid.is_none_or(|pid| pid == process.pid()) {
                 let unexplained = unexplained.filter(|_| faults.is_empty());
                 notes.extend(unexplained.map(|what| format!("{}: it cannot tell {what}", named(process))));
                 diagnoses.extend(faults.into_iter().map(|fault| diagnosis(&engine.voice, process, fault)));
@@ -107,7 +108,7 @@ impl Operation for AnalyzeRequest {
                 notes.push(format!("its descendant {} is not healthy: {}", named(process), fault.headline));
             }
         }
-        if self.pid.is_none() {
+        if pid.is_none() {
             diagnoses.sort_by_key(|diagnosis| std::cmp::Reverse(diagnosis.confidence));
         }
         let unsaid = [
@@ -121,7 +122,7 @@ impl Operation for AnalyzeRequest {
         Ok(Analysis {
             window_seconds: seconds(length),
             interval_seconds: seconds(interval),
-            pid: self.pid,
+            pid,
             samples,
             healthy: diagnoses.is_empty(),
             diagnoses,

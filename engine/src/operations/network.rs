@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Operation;
+use crate::names::label;
 use crate::{Engine, Error};
 
 /// Asks for the listening TCP ports.
@@ -18,7 +19,9 @@ impl Operation for PortsRequest {
     type Output = OpenPorts;
 
     fn run(&self, _: &Engine, _: &Window) -> Result<OpenPorts, Error> {
-        Ok(monitor_host::open_ports())
+        let mut open = monitor_host::open_ports();
+        label(&mut open.ports, |port| Some((port.pid.as_ref()?.parse().ok()?, &mut port.deployment)));
+        Ok(open)
     }
 }
 

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{GLANCE, Operation, passes};
+use crate::names::label;
 use crate::{Engine, Error};
 
 const USUAL_LIMIT: usize = 50;
@@ -31,12 +32,14 @@ pub enum ProcessOrder {
 pub struct ProcessesRequest {
     /// The order.
     pub sort: ProcessOrder,
-    /// Part of the name, in any case.
+    /// Part of the name, script, unit or container, in any case.
     pub filter: Option<String>,
     /// The most to list: 50 if it is 0, and at most 1,000.
     pub limit: usize,
     /// Whether to list root's processes. Root always sees them.
     pub include_system: bool,
+    /// Whether to list kernel threads.
+    pub include_kernel: bool,
 }
 
 /// Part of the process table.
@@ -66,7 +69,7 @@ pub struct ProcessList {
 }
 
 /// monitor is a process itself, so an empty table is one that could not be read.
-pub(super) fn readable<T>(table: Vec<T>) -> Result<Vec<T>, Error> {
+pub(crate) fn readable<T>(table: Vec<T>) -> Result<Vec<T>, Error> {
     use monitor_model::{Code, Limitation};
     if table.is_empty() {
         let message = "the process table cannot be read";
@@ -84,7 +87,14 @@ impl Operation for ProcessesRequest {
         let is_root = rows.iter().any(|row| row.pid == std::process::id() && row.is_system);
         let (total, includes_system) = (rows.len(), self.include_system || is_root);
         let filter = self.filter.as_deref().map(str::trim).filter(|text| !text.is_empty());
-        rows.retain(|row| (includes_system || !row.is_system) && passes(filter, &row.name));
+        rows.retain(
+            |row| if row.is_kernel { self.include_kernel } else { includes_system || !row.is_system },
+        );
+        let label_all = |rows: &mut [ProcessRow]| label(rows, |row| Some((row.pid, &mut row.deployment)));
+        if filter.is_some() {
+            label_all(&mut rows);
+            rows.retain(|row| row.deployment.names().chain([&*row.name]).any(|name| passes(filter, name)));
+        }
         match self.sort {
             ProcessOrder::Cpu => {}
             ProcessOrder::Memory => rows.sort_by_key(|row| std::cmp::Reverse(row.memory)),
@@ -93,6 +103,9 @@ impl Operation for ProcessesRequest {
         }
         let (matched, limit) = (rows.len(), if self.limit == 0 { USUAL_LIMIT } else { self.limit.min(MOST) });
         rows.truncate(limit);
+        if filter.is_none() {
+            label_all(&mut rows);
+        }
         Ok(ProcessList {
             total,
             matched,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::processes::readable;
 use super::{GLANCE, Operation, ProcessOrder};
+use crate::names::label;
 use crate::{Engine, Error};
 
 const LONGEST_PATTERN: usize = 1000;
@@ -26,6 +27,9 @@ pub enum SearchField {
     State,
     Exe,
     Cwd,
+    Script,
+    Unit,
+    Container,
 }
 
 impl FromStr for SearchField {
@@ -35,22 +39,25 @@ impl FromStr for SearchField {
         serde_json::from_value(text.trim().to_lowercase().into()).map_err(|_| {
             let text = clip(text, 40);
             Error::InvalidArgument(format!(
-                "{text:?} is no field; choose from name, cmd, user, state, exe, cwd"
+                "{text:?} is no field; choose from name, cmd, user, state, exe, cwd, script, unit, container"
             ))
         })
     }
 }
 
 impl SearchField {
-    fn of(self, process: &ProcessDetails) -> &str {
-        match self {
+    fn of(self, process: &ProcessDetails) -> Option<&str> {
+        Some(match self {
             Self::Name => &process.name,
             Self::Cmd => &process.cmd,
             Self::User => &process.user,
             Self::State => &process.state,
             Self::Exe => &process.exe,
             Self::Cwd => &process.cwd,
-        }
+            Self::Script => process.deployment.script.as_ref()?,
+            Self::Unit => process.deployment.unit.as_ref()?,
+            Self::Container => process.deployment.container.as_ref()?,
+        })
     }
 }
 
@@ -66,6 +73,8 @@ pub struct SearchRequest {
     pub sort: ProcessOrder,
     /// The most to list, from 1 to 1,000.
     pub limit: usize,
+    /// Whether to leave out kernel threads.
+    pub without_kernel: bool,
 }
 
 /// The processes that a pattern found.
@@ -105,8 +114,12 @@ impl Operation for SearchRequest {
         let pattern = self.pattern.as_deref().map(compile).transpose()?;
         let fields = if self.fields.is_empty() { &[SearchField::Name] } else { self.fields.as_slice() };
         let mut processes = readable(monitor_host::process_details(GLANCE, run))?;
+        processes.retain(|process| !(self.without_kernel && process.is_kernel));
+        label(&mut processes, |process| Some((process.pid, &mut process.deployment)));
         if let Some(pattern) = pattern {
-            processes.retain(|process| fields.iter().any(|field| pattern.is_match(field.of(process))));
+            processes.retain(|it| {
+                fields.iter().filter_map(|field| field.of(it)).any(|text| pattern.is_match(text))
+            });
         }
         match self.sort {
             ProcessOrder::Cpu => {}
@@ -132,6 +145,8 @@ impl Operation for ProcessInfoRequest {
     type Output = ProcessDetails;
 
     fn run(&self, _: &Engine, run: &Window) -> Result<ProcessDetails, Error> {
-        Ok(monitor_host::process_details_of(self.pid, GLANCE, run)?)
+        let mut details = monitor_host::process_details_of(self.pid, GLANCE, run)?;
+        label(std::slice::from_mut(&mut details), |process| Some((process.pid, &mut process.deployment)));
+        Ok(details)
     }
 }

@@ -65,6 +65,14 @@ impl Assessed {
         self.process().map(|_| self.capture.missed.map_or(Extent::Window, |missed| Extent::Run { missed }))
     }
 
+    /// The path in the codebase of a file that the finding names.
+    pub(super) fn in_codebase<'a>(&'a self, file: &'a str) -> Option<&'a str> {
+        match &self.capture.source.moved {
+            Some(moved) => moved.get(file).map(String::as_str),
+            None => self.code.files.values().any(|known| known == file).then_some(file),
+        }
+    }
+
     /// What a step stored in the bundle that is being replayed, unless there is a codebase to do it again in.
     pub(super) fn recalled<T: DeserializeOwned>(&self, step: StepName, file: &str) -> Option<Outcome<T>> {
         let bundle = self.capture.stored.as_ref().filter(|_| self.capture.source.codebase.is_none())?;

@@ -20,6 +20,8 @@ const SNAPSHOT: &str = "snapshot.json";
 const PROCESS: &str = "process.json";
 pub(super) const CORRELATIONS: &str = "correlations.json";
 pub(super) const SEMANTIC: &str = "semantic.json";
+/// A video is this, with the extension of its format.
+pub(super) const SCREEN: &str = "screen";
 /// The profile behind the finding, for other tools to read.
 pub(super) const PROFILE: &str = "profile.data";
 

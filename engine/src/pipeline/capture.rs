@@ -1,5 +1,6 @@
 //! What the first three steps leave, whether they ran on a process or on a file.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
@@ -74,6 +75,9 @@ pub(crate) struct SourceCode {
     pub(crate) is_contained: bool,
     /// The files as a live target sees them, for the source of its libraries.
     pub(crate) target_files: Option<Arc<dyn Files>>,
+    /// Where the codebase is another than the one that the finding was made with: for each file as the finding has
+    /// it, its path in this one.
+    pub(crate) moved: Option<BTreeMap<String, String>>,
 }
 
 impl Capture {

@@ -129,14 +129,13 @@ impl Reader<'_> {
                 "profile a build that has debug information",
             ));
         };
-        let own = assessed.capture.source.codebase.as_ref();
-        let own = own.filter(|_| {
-            Path::new(file).is_relative() && assessed.code.files.values().any(|known| known == file)
-        });
+        let inside = assessed.in_codebase(file).filter(|inside| Path::new(inside).is_relative());
+        let own = assessed.capture.source.codebase.as_ref().filter(|_| inside.is_some());
+        let file = inside.unwrap_or(file);
         let elsewhere = self.target_root.as_ref().filter(|_| Path::new(file).is_absolute());
         let not_found = || source_missing(format!("{file} was not found in a codebase"));
         let codebase = own.or(elsewhere).ok_or_else(not_found)?;
-        let source = self.sources.entry(file.clone()).or_insert_with(|| codebase.read(file));
+        let source = self.sources.entry(file.into()).or_insert_with(|| codebase.read(file));
         let source = source.as_ref().map_err(|error| match own {
             None if error.kind() == io::ErrorKind::NotFound => not_found(),
             _ => source_missing(format!("{file} cannot be read: {error}")),

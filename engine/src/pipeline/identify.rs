@@ -9,7 +9,7 @@ use std::time::Duration;
 use monitor_adapters::Runtime;
 use monitor_analysis::without_content_hash;
 use monitor_codebase::Codebase;
-use monitor_host::Process;
+use monitor_host::{Placement, Process};
 use monitor_model::{CodeMap, Files, LocalFiles, ProcessIdentity, Profile, RunContext, StepName};
 
 use super::step::Running;
@@ -73,6 +73,7 @@ struct Program {
     arguments: Vec<OsString>,
     folder: Option<PathBuf>,
     shares_our_root: bool,
+    placement: Placement,
 }
 
 impl Program {
@@ -82,6 +83,7 @@ impl Program {
             arguments: process.arguments(),
             folder: process.working_folder(),
             shares_our_root: process.shares_our_root(),
+            placement: Placement::of(process.pid()),
         }
     }
 }
@@ -126,8 +128,11 @@ fn describe(process: Process, options: &RunOptions) -> Result<Identified, Error>
         .or_else(|| name_of(executable.as_deref()?.file_name()))
         .unwrap_or_else(|| process.name().to_owned());
     let text = |path: Option<&Path>| path.map(|path| path.to_string_lossy().into_owned());
+    let Placement { unit, container } = Placement::of(process.pid());
     let identity = ProcessIdentity {
         pid: process.pid(),
+        unit,
+        container: container.and_then(|container| container.names().into_iter().next()),
         runtime: runtime.name.into(),
         name: Some(process.name().into()),
         exe: text(executable.as_deref()),

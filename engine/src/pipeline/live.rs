@@ -92,6 +92,7 @@ pub(crate) fn capture(
         codebase: subject.codebase.clone(),
         is_contained: !subject.codebase_is_local,
         target_files: Some(subject.files.clone()),
+        moved: None,
     };
     let (id, named) = (options.run.capture_id(track.key.pid), named.clone());
     Ok(Capture {
@@ -163,9 +164,11 @@ fn film(window: &Window) -> Result<(String, Vec<u8>), Limitation> {
         )
     };
     let folder = tempfile::tempdir().map_err(unstored)?;
-    let recording = recorder::record(&folder.path().join("screen"), window).map_err(|error| match error {
-        recorder::RecordError::Refused(why) | recorder::RecordError::Failed(why) => why,
-    })?;
+    let recording = recorder::record(&folder.path().join(super::bundle::SCREEN), window).map_err(
+        |error| match error {
+            recorder::RecordError::Refused(why) | recorder::RecordError::Failed(why) => why,
+        },
+    )?;
     let bytes = LocalFiles.read(&recording.path, monitor_evidence::MAX_FILE_BYTES / 2).map_err(unstored)?;
     Ok((recording.path.file_name().unwrap_or_default().to_string_lossy().into_owned(), bytes))
 }

@@ -16,7 +16,7 @@ pub(super) fn search(assessed: &Assessed, run: &Window) -> Outcome<Vec<SemanticH
     let Some(culprit) = &assessed.assessment.finding.culprit else {
         return Outcome::skipped(nothing_to_place());
     };
-    let file = culprit.file.as_deref().filter(|file| assessed.code.files.values().any(|known| known == file));
+    let file = culprit.file.as_deref().and_then(|file| assessed.in_codebase(file));
     let Some(codebase) =
         assessed.capture.source.codebase.as_ref().filter(|codebase| file.is_some() || codebase.has_marker())
     else {

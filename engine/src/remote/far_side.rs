@@ -50,9 +50,9 @@ served! {
     KillRequest, true, plain;
     AlertHistoryRequest, false, plain;
     AnalyzeRequest, false, plain;
-    BusiestRequest, false, plain;
     DoctorRequest, false, plain;
     GaugesRequest, false, plain;
+    OverviewRequest, false, plain;
     PortsRequest, false, plain;
     ProcessAlertsRequest, false, plain;
     ProcessInfoRequest, false, plain;

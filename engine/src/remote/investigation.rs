@@ -3,11 +3,13 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use monitor_codebase::Codebase;
 use monitor_evidence::{Archive, Bundle, Ttl};
-use monitor_model::{Investigation, RunContext, Window, clip};
+use monitor_model::{Investigation, LocalFiles, RunContext, Window, clip};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -39,7 +41,7 @@ pub(super) struct InvestigateRequest {
     ttl: Option<Ttl>,
     #[serde(default)]
     context: RunContext,
-    /// The server's name in the caller's settings.
+    /// The host of the occurrence.
     host: String,
 }
 
@@ -75,7 +77,7 @@ impl InvestigateRequest {
         // A folder that cannot be had is found out before the target is touched.
         let folder = scratch_folder()?;
         let mut capture = options.watch(&target, run)?;
-        (capture.host, capture.server) = (Some(host.clone()), Some(host));
+        (capture.host, capture.server) = (Some(host), engine.voice.server.clone());
         let (archive, mut attachment) = (Archive::at(folder.path()), Vec::new());
         let stash = archive.write(pipeline::hand_over(engine, capture, &options.run, run)?)?;
         archive.open(&stash.uri)?.export(&mut attachment)?;
@@ -92,6 +94,13 @@ impl Link {
         run: &Window,
     ) -> Result<Investigation, Error> {
         target.check_for_server()?;
+        // A folder that this machine lacks can only be meant as the server's.
+        let (here, there) = match &options.run.codebase {
+            Some(root) if root.exists() || root.is_relative() => {
+                (Some(Codebase::at(Arc::new(LocalFiles), root)?), None)
+            }
+            theirs => (None, theirs.clone()),
+        };
         let request = InvestigateRequest {
             target: target.clone(),
             duration: options.duration,
@@ -100,10 +109,10 @@ impl Link {
             max_pause: options.max_pause,
             pprof_address: options.pprof_address,
             record_screen: options.record_screen,
-            codebase: options.run.codebase.clone(),
+            codebase: there,
             ttl: options.run.ttl,
             context: context::from_environment(&options.run.context),
-            host: self.name.clone(),
+            host: self.host.clone(),
         };
         let (folder, started_at) = (scratch_folder()?, Timestamp::now());
         let answer = self.call(
@@ -121,8 +130,14 @@ impl Link {
             error => error.into(),
         })?;
         let bundle = quarantine.open(&stash.uri)?;
-        drop((answer, folder));
+        drop(answer);
         let capture = received(bundle, request, started_at).map_err(|why| self.bad_answer(why))?;
+        let mut capture = Capture { server: Some(self.name.clone()), ..capture };
+        if let Some(checkout) = here {
+            let filled = pipeline::fill_in(engine, capture, checkout, &options.run, run)?;
+            capture = Capture::from_bundle(quarantine.open(&quarantine.write(filled)?.uri)?)?;
+        }
+        drop(folder);
         pipeline::take_over(engine, capture, &options.run, run)
     }
 }
@@ -144,7 +159,6 @@ fn received(bundle: Bundle, request: InvestigateRequest, started_at: Timestamp) 
     capture.service =
         request.context.service.clone().unwrap_or_else(|| clip(&capture.service, NAME_LENGTH).into_owned());
     capture.context = RunContext { service: Some(capture.service.clone()), ..request.context };
-    capture.server = Some(request.host);
     // A server's clock that runs behind would hide a regression.
     capture.started_at = started_at;
     Ok(capture)

@@ -2,33 +2,40 @@
 
 use std::io::BufReader;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use monitor_adapters::ssh::{Failure, Login, Session};
 use monitor_config::{Paths, Server};
-use monitor_model::{Audience, Voice, Window, bytes_text, clip};
+use monitor_model::{Voice, Window, bytes_text, clip};
 use serde::Serialize;
 
 use super::error::words;
 use super::wire::{self, Answer, Call, Greeting, PROTOCOL, Reply, Unread};
-use super::{FAR_SIDE_COMMAND, RemoteError, RemoteProblem, Served};
+use super::{FAR_SIDE_COMMAND, RemoteError, RemoteProblem, Served, push};
 use crate::operations::Operation;
 use crate::{Error, ErrorKind};
 
 /// What an operation may take beyond its window: more than the deadlines of all the steps together.
 const OVERRUN: Duration = Duration::from_secs(120);
-/// An attachment has this long, and a second more for each [`SLOWEST_RATE`] bytes.
+/// A file has this long, and a second more for each [`SLOWEST_RATE`] bytes.
 const TRANSFER_TIME: Duration = Duration::from_secs(30);
 const SLOWEST_RATE: u64 = 128 << 10;
 const MAX_DETAIL_BYTES: usize = 16 << 10;
 const VERSION_LENGTH: usize = 40;
 
-/// A server of the settings that is not this machine.
+/// A server that is not this machine.
 #[derive(Clone, Debug)]
 pub struct Link {
+    /// What the caller calls it.
     pub(super) name: String,
+    /// The host of its occurrences, which is the same whoever logs in.
+    pub(super) host: String,
     pub(super) server: Server,
-    pub(super) audience: Audience,
+    pub(super) voice: Voice,
+    /// Whether an earlier call had to push.
+    pub(super) lacks_monitor: Arc<AtomicBool>,
 }
 
 impl Link {
@@ -67,7 +74,7 @@ impl Link {
                     protocol: PROTOCOL,
                     operation: operation.into(),
                     confirm: R::ACTS,
-                    voice: Voice { audience: self.audience, server: Some(self.name.clone()) },
+                    voice: self.voice.clone(),
                     request,
                 })
             })
@@ -94,7 +101,21 @@ impl Link {
 
     /// A session with a monitor that speaks this protocol, and that monitor's version.
     fn connect(&self, run: &Window) -> Result<(BufReader<Session>, String), RemoteProblem> {
-        let Server { host, user, port, key, bin, .. } = &self.server;
+        use RemoteProblem::{NoMonitor, SudoAsks, SudoRefuses, TooNew, TooOld};
+        if !self.lacks_monitor.load(Ordering::Relaxed) {
+            match self.start(false, run) {
+                // sudo may allow the copy's folder, and not the usual path.
+                Err(NoMonitor { .. } | TooOld(_) | TooNew(_) | SudoAsks(_) | SudoRefuses(_))
+                    if self.server.push => {}
+                installed => return installed,
+            }
+        }
+        self.start(true, run).inspect(|_| self.lacks_monitor.store(true, Ordering::Relaxed))
+    }
+
+    /// Starts the server's own monitor, or a copy of ours.
+    fn start(&self, pushes: bool, run: &Window) -> Result<(BufReader<Session>, String), RemoteProblem> {
+        let Server { host, user, port, key, bin, sudo, .. } = &self.server;
         let config =
             std::env::var_os("MONITOR_SSH_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
         let spare = Paths::from(|name| std::env::var_os(name)).state("known_hosts").ok();
@@ -105,9 +126,25 @@ impl Link {
             key: key.as_deref(),
             config: config.as_deref(),
             spare_known_hosts: spare.as_deref(),
+            compresses: pushes,
         };
-        let failed = |failure: Failure| RemoteProblem::before_greeting(failure, bin);
-        let mut session = BufReader::new(Session::open(&login, bin, FAR_SIDE_COMMAND, run).map_err(failed)?);
+        let failed = |failure: Failure| match failure {
+            Failure::NoProgram(said) | Failure::Exited(said) if pushes => RemoteProblem::NotPushed(format!(
+                "the copy does not start: {said}; push the static binary, to a cache that is not mounted noexec"
+            )),
+            failure => RemoteProblem::before_greeting(failure, bin),
+        };
+        // sudo's refusals are told apart by their words.
+        let (script, before) =
+            (push::script(), if *sudo { &["env", "LC_ALL=C", "sudo", "-n", "--"][..] } else { &[] });
+        let command = match pushes {
+            true => [&["sh", "-c", &script, "sh"], before].concat(),
+            false => [before, &[bin, FAR_SIDE_COMMAND]].concat(),
+        };
+        let mut session = BufReader::new(Session::open(&login, &command, run).map_err(failed)?);
+        if pushes {
+            push::deliver(&mut session, run)?;
+        }
         let greeting = wire::read_marked::<Greeting>(&mut session, wire::MAX_GREETING_BYTES);
         if run.cut_by().is_some() {
             return Err(RemoteProblem::Interrupted);
@@ -130,8 +167,7 @@ fn receive(session: &mut BufReader<Session>, time: Duration, version: &str) -> R
     let reply = wire::read_marked(session, wire::MAX_REPLY_BYTES);
     match reply.map_err(|unread| problem(unread, session.get_mut(), "answer"))? {
         Reply::Done { result, attachment_bytes } => {
-            let time = TRANSFER_TIME.saturating_add(Duration::from_secs(attachment_bytes / SLOWEST_RATE));
-            session.get_mut().read_within(Window::of(time));
+            session.get_mut().read_within(Window::of(transfer_time(attachment_bytes)));
             let attachment = wire::read_attachment(session, attachment_bytes)
                 .map_err(|unread| problem(unread, session.get_mut(), "send its evidence"))?;
             Ok(Answer { result, attachment })
@@ -147,8 +183,12 @@ fn receive(session: &mut BufReader<Session>, time: Duration, version: &str) -> R
     }
 }
 
+pub(super) fn transfer_time(bytes: u64) -> Duration {
+    TRANSFER_TIME.saturating_add(Duration::from_secs(bytes / SLOWEST_RATE))
+}
+
 /// `what` is what the server was to do.
-fn problem(unread: Unread, session: &mut Session, what: &'static str) -> RemoteProblem {
+pub(super) fn problem(unread: Unread, session: &mut Session, what: &'static str) -> RemoteProblem {
     match unread {
         Unread::Ended => RemoteProblem::Dropped(session.failure().words().into()),
         Unread::TimedOut => RemoteProblem::Timeout { what, seconds: session.window().length().as_secs() },

@@ -1,15 +1,11 @@
 //! A watched process: who it is, and its investigation.
 
-use std::ffi::OsStr;
-use std::path::Path;
-
-use monitor_adapters::Runtime;
 use monitor_host::{Process, ProcessError, ProcessSummary};
 use monitor_model::{HeapHabit, Investigation, ProcessIdentity, Window};
 
-use crate::target::{has_kernel_name, open_allowed};
+use crate::target::open_allowed;
 use crate::window::Reach;
-use crate::{Engine, Error, InvestigateOptions, RunOptions, pipeline};
+use crate::{Engine, Error, InvestigateOptions, RunOptions, Target, pipeline};
 
 /// Who a process is. It is learnt while the process lives, because afterwards nothing can be.
 #[derive(Clone, Debug)]
@@ -37,22 +33,6 @@ impl Subject {
     }
 }
 
-/// Whether `name` is that of the process, of its executable, or of the script or module that it runs.
-pub fn answers_to(process: &ProcessSummary, name: &str) -> bool {
-    if has_kernel_name(process, name) {
-        return true;
-    }
-    let Ok(process) = Process::open(process.pid) else { return false };
-    let is_named = |path: &Path| [path.file_name(), path.file_stem()].contains(&Some(OsStr::new(name)));
-    // Finding the entry point is dear, and it is always among the arguments.
-    let is_its_entry = || {
-        let entry = Runtime::of(&process).entry_point(&process);
-        entry.name.as_deref() == Some(name) || entry.script.as_deref().is_some_and(is_named)
-    };
-    process.executable().is_some_and(|path| path.file_name() == Some(OsStr::new(name)))
-        || (process.arguments().iter().any(|word| word.to_string_lossy().contains(name)) && is_its_entry())
-}
-
 /// Whether a process is this user's to see, and not protected.
 pub fn may_look_into(process: &ProcessSummary) -> bool {
     open_same(process).is_ok()
@@ -66,9 +46,9 @@ fn open_same(process: &ProcessSummary) -> Result<Process, Error> {
 }
 
 impl Engine {
-    /// The living process that has `pid`.
-    pub fn process_to_watch(&self, pid: u32) -> Result<ProcessSummary, Error> {
-        Ok(Process::open(pid)?.summary().clone())
+    /// The living process that `target` names.
+    pub fn process_to_watch(&self, target: &Target) -> Result<ProcessSummary, Error> {
+        Ok(Process::open(target.find()?.head)?.summary().clone())
     }
 
     /// Who a process is.

@@ -1,8 +1,9 @@
 //! A process's TCP sockets: its descriptors joined with its network's tables by inode.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
-use std::net::{SocketAddr, TcpStream};
+use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use procfs::net::{TcpNetEntry, TcpState};
@@ -14,6 +15,7 @@ use super::descriptors::{links, socket_inode};
 use super::proc_file::{proc_path, read_text};
 use super::rights::shares_namespace;
 use crate::listener::{EventLoop, Listening};
+use crate::ports::Socket;
 
 /// Every TCP socket in the network namespace of `pid`.
 pub(super) fn tcp_table(pid: u32) -> Vec<TcpNetEntry> {
@@ -43,30 +45,42 @@ pub(crate) fn port_is_taken(pid: u32, port: u16) -> bool {
     listening_in_network_of(pid).any(|entry| entry.local_address.port() == port)
 }
 
-pub(crate) fn owners_of_port(port: u16, candidates: impl Iterator<Item = u32>) -> Vec<u32> {
-    let on_port =
-        listening_in_network_of(std::process::id()).filter(|entry| entry.local_address.port() == port);
-    let inodes: Vec<u64> = on_port.map(|entry| entry.inode).collect();
-    let holds = |pid: &u32| {
-        links(*pid).any(|(_, link)| socket_inode(&link).is_some_and(|held| inodes.contains(&held)))
-    };
-    if inodes.is_empty() { Vec::new() } else { candidates.filter(holds).collect() }
-}
-
-/// Each listening socket of monitor's network, with the first of `candidates` that holds it.
-pub(crate) fn listening_sockets(candidates: &[u32]) -> Vec<(SocketAddr, Option<u32>)> {
-    let mut unclaimed: HashMap<u64, SocketAddr> =
-        listening_in_network_of(std::process::id()).map(|entry| (entry.inode, entry.local_address)).collect();
-    let mut sockets = Vec::new();
+/// The listening sockets, on `port` or on any, of monitor's network and of those that `candidates` are in.
+pub(crate) fn listening_sockets(candidates: &[u32], port: Option<u16>) -> Vec<Socket> {
+    let network_of = |pid: u32| Some(proc_path(pid, "ns/net").metadata().ok()?.ino());
+    let (me, mut networks, mut sockets) = (std::process::id(), HashSet::new(), HashMap::new());
+    let ours = network_of(me);
+    let others = candidates.iter().filter_map(|pid| Some((*pid, Some(network_of(*pid)?))));
+    for (pid, network) in [(me, ours)].into_iter().chain(others).filter(|(_, it)| networks.insert(*it)) {
+        let network = network.filter(|_| network != ours);
+        let socket = |entry: TcpNetEntry| {
+            (entry.inode, Socket { address: entry.local_address, network, holders: Vec::new() })
+        };
+        let is_wanted = |entry: &TcpNetEntry| port.is_none_or(|port| entry.local_address.port() == port);
+        sockets.extend(listening_in_network_of(pid).filter(is_wanted).map(socket));
+    }
+    let mut unclaimed = sockets.len();
     for pid in candidates {
-        if unclaimed.is_empty() {
+        // A listing names one holder of each.
+        if sockets.is_empty() || (unclaimed == 0 && port.is_none()) {
             break;
         }
-        let held = links(*pid).filter_map(|(_, link)| unclaimed.remove(&socket_inode(&link)?));
-        sockets.extend(held.map(|address| (address, Some(*pid))));
+        for inode in held_sockets(*pid).into_keys() {
+            if let Some(socket) = sockets.get_mut(&inode) {
+                unclaimed -= usize::from(socket.holders.is_empty());
+                socket.holders.push(*pid);
+            }
+        }
     }
-    sockets.extend(unclaimed.into_values().map(|address| (address, None)));
-    sockets
+    sockets.into_values().collect()
+}
+
+//   |-- 172.17.0.2
+//      /32 host LOCAL
+pub(crate) fn has_address(pid: u32, address: IpAddr) -> bool {
+    let routes = read_text(proc_path(pid, "net/fib_trie")).unwrap_or_default();
+    let (leaf, lines) = (format!("|-- {address}"), routes.lines().map(str::trim));
+    lines.clone().zip(lines.skip(1)).any(|(line, next)| line == leaf && next == "/32 host LOCAL")
 }
 
 pub(crate) fn has_accepted(pid: u32, port: u16, client: SocketAddr) -> bool {

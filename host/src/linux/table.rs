@@ -52,16 +52,20 @@ impl StatReader {
         let mut fields = std::str::from_utf8(line.get(closing + 2..)?).ok()?.split_ascii_whitespace();
         let state = fields.next()?.chars().next()?;
         let mut after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
-        let (parent, flags, user, system) = (after(0)?, after(4)?, after(4)?, after(0)?);
-        let (threads, started, pages) = (after(4)?, after(1)?, after(1)?);
+        // A process that is being collected has the group -1.
+        let (parent, group, flags) = (after(0)?, after(0).unwrap_or(0), after(3)?);
+        let (own, children) = (after(4)?.saturating_add(after(0)?), after(0)?.saturating_add(after(0)?));
+        let (threads, started, pages) = (after(2)?, after(1)?, after(1)?);
         Some(ProcessSummary {
             pid,
             parent: parent.try_into().unwrap_or(0),
+            group: group.try_into().unwrap_or(0),
             name: String::from_utf8_lossy(line.get(opening + 1..closing)?).into_owned(),
             state,
             started,
             age_seconds: (self.uptime_seconds - started as f64 / self.ticks_per_second).max(0.0),
-            cpu_seconds: user.saturating_add(system) as f64 / self.ticks_per_second,
+            cpu_seconds: own as f64 / self.ticks_per_second,
+            children_cpu_seconds: children as f64 / self.ticks_per_second,
             rss_bytes: pages.saturating_mul(self.page_size),
             threads: threads.try_into().ok(),
             is_kernel: flags & u64::from(StatFlags::PF_KTHREAD.bits()) != 0,
@@ -121,15 +125,17 @@ mod tests {
     fn a_name_cannot_pass_for_other_fields() {
         let reader =
             StatReader { uptime_seconds: 30.0, ticks_per_second: 100.0, page_size: 4096, buffer: [0; 1024] };
-        let line = b"812 (a) Z 9 (\xff\n) S 1 812 812 0 -1 4194560 915 0 0 0 31 19 0 0 -2 -5 4 0 2200 9314304 1105 18";
+        let line = b"812 (a) Z 9 (\xff\n) S 1 810 809 0 -1 4194560 915 0 0 0 31 19 20 5 -2 -5 4 0 2200 9314304 1105 18";
         let expected = ProcessSummary {
             pid: 812,
             parent: 1,
+            group: 810,
             name: "a) Z 9 (\u{fffd}\n".into(),
             state: 'S',
             started: 2200,
             age_seconds: 8.0,
             cpu_seconds: 0.5,
+            children_cpu_seconds: 0.25,
             rss_bytes: 1105 * 4096,
             threads: Some(4),
             is_kernel: false,

@@ -37,6 +37,7 @@ fn summarise(process: &sysinfo::Process) -> ProcessSummary {
     ProcessSummary {
         pid: process.pid().as_u32(),
         parent: process.parent().map_or(0, Pid::as_u32),
+        group: process_group(process.pid().as_u32()).unwrap_or(0),
         name: process.name().to_string_lossy().into_owned(),
         state: match process.status() {
             ProcessStatus::Run => 'R',
@@ -47,6 +48,7 @@ fn summarise(process: &sysinfo::Process) -> ProcessSummary {
         started: process.start_time(),
         age_seconds: process.run_time() as f64,
         cpu_seconds: process.accumulated_cpu_time() as f64 / 1000.0,
+        children_cpu_seconds: 0.0,
         rss_bytes: process.memory(),
         threads: None,
         is_kernel: process.pid().as_u32() == 0,

@@ -59,18 +59,22 @@ pub(crate) fn listening(pid: u32) -> Vec<Listening> {
     sockets.iter().map(|socket| Listening { address: socket.local, descriptor: socket.descriptor }).collect()
 }
 
-pub(crate) fn owners_of_port(port: u16, candidates: impl Iterator<Item = u32>) -> Vec<u32> {
-    let sockets = lsof(&[&format!("-iTCP:{port}"), "-sTCP:LISTEN"]);
-    candidates.filter(|pid| sockets.iter().any(|socket| socket.pid == *pid)).collect()
-}
-
-/// Each listening socket that this user may see, with the first of `candidates` that holds it.
-pub(crate) fn listening_sockets(candidates: &[u32]) -> Vec<(SocketAddr, Option<u32>)> {
-    let mut sockets = lsof(&["-iTCP", "-sTCP:LISTEN"]);
+/// Each listening socket that this user may see, on `port` or on any, with those of `candidates` that hold it.
+pub(crate) fn listening_sockets(candidates: &[u32], port: Option<u16>) -> Vec<crate::ports::Socket> {
+    let mut sockets = lsof(&[&port.map_or("-iTCP".into(), |port| format!("-iTCP:{port}")), "-sTCP:LISTEN"]);
     let rank = |pid| candidates.iter().position(|candidate| *candidate == pid).unwrap_or(usize::MAX);
     sockets.sort_by_cached_key(|socket| (socket.local, rank(socket.pid)));
-    sockets.dedup_by_key(|socket| socket.local);
-    sockets.iter().map(|socket| (socket.local, Some(socket.pid))).collect()
+    let shared = |same: &[Socket]| crate::ports::Socket {
+        address: same[0].local,
+        network: None,
+        holders: same.iter().map(|socket| socket.pid).collect(),
+    };
+    sockets.chunk_by(|a, b| a.local == b.local).map(shared).collect()
+}
+
+/// Containers run in a virtual machine here, where no process of theirs can be seen.
+pub(crate) fn has_address(_pid: u32, _address: std::net::IpAddr) -> bool {
+    false
 }
 
 pub(crate) fn port_is_taken(_pid: u32, port: u16) -> bool {

@@ -92,7 +92,7 @@ enum Killed {
 
 fn kill(arguments: KillArguments, call: &Call<'_>) -> Result<Killed, Failure> {
     let (Pid(pid), force) = (arguments.pid, arguments.force.unwrap_or(false));
-    let mut report = call.perform(&KillRequest { pids: vec![pid], force })?;
+    let mut report = call.perform(&KillRequest { targets: vec![Target::Pid(pid)], force })?;
     Ok(match report.results.pop() {
         Some(result) => Killed::Tried { result, force, safety: report.safety },
         None => Killed::Refused { pid, report },

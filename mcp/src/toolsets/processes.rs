@@ -89,6 +89,7 @@ fn top(arguments: TopArguments, call: &Call<'_>) -> Result<ProcessMatches, Failu
         pattern: arguments.filter.filter(|filter| !filter.is_empty()),
         fields: vec![SearchField::Name, SearchField::Cmd, SearchField::Exe],
         sort: ProcessOrder::Cpu,
+        without_kernel: false,
         limit: call.limit(arguments.count, MOST_TOP).unwrap_or(if arguments.count.is_some() {
             0
         } else {
@@ -113,6 +114,7 @@ fn search(arguments: SearchArguments, call: &Call<'_>) -> Result<ProcessMatches,
         pattern: Some(arguments.pattern),
         fields,
         sort: ProcessOrder::Cpu,
+        without_kernel: false,
         limit: MOST_FOUND,
     })
 }

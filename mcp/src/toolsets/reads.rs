@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use monitor_engine::IssueQuery;
 use monitor_engine::operations::{
     Analysis, AnalyzeRequest, Checkup, DoctorRequest, MachineView, ProcessOrder, ProcessesRequest,
     SnapshotRequest,
 };
+use monitor_engine::{IssueQuery, Target};
 use monitor_model::{IssueDetail, IssuePage, IssueStatus, Occurrence, ProcessRow, clip};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -103,8 +103,10 @@ struct ProcessesArguments {
     limit: Option<Count>,
     /// The order: cpu by default.
     sort_by: Option<SortBy>,
-    /// Part of the name, in any case.
+    /// Part of the name, script, unit or container, in any case.
     filter: Option<String>,
+    /// List kernel threads too.
+    kernel_threads: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -121,8 +123,13 @@ fn processes(arguments: ProcessesArguments, call: &Call<'_>) -> Result<Processes
         _ => (ProcessOrder::Cpu, "top_cpu"),
     };
     let limit = call.limit(arguments.limit, MOST_ROWS).unwrap_or(15);
-    let list =
-        call.perform(&ProcessesRequest { sort, filter: arguments.filter, limit, include_system: true })?;
+    let list = call.perform(&ProcessesRequest {
+        sort,
+        filter: arguments.filter,
+        limit,
+        include_system: true,
+        include_kernel: arguments.kernel_threads.unwrap_or(false),
+    })?;
     let reason = if list.filter.is_some() { "filtered" } else { top };
     Ok(Processes { processes: list.processes, total: list.matched, truncated: list.truncated, reason })
 }
@@ -151,8 +158,9 @@ struct AnalyzeArguments {
 
 fn analyze(arguments: AnalyzeArguments, call: &Call<'_>) -> Result<Analysis, Failure> {
     let clamped = |Seconds(window)| window.clamp(Duration::from_secs(4), Duration::from_secs(60));
-    let (pid, window) = (arguments.pid.map(|Pid(pid)| pid), arguments.window_seconds.map(clamped));
-    call.perform(&AnalyzeRequest { pid, window, interval: None })
+    let (target, window) =
+        (arguments.pid.map(|Pid(pid)| Target::Pid(pid)), arguments.window_seconds.map(clamped));
+    call.perform(&AnalyzeRequest { target, window, interval: None })
 }
 
 #[derive(Deserialize, JsonSchema)]

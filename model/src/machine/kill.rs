@@ -80,3 +80,15 @@ impl KillReport {
     pub const REFUSAL: &str =
         "refused: target is a protected or system-owned process; this tool cannot terminate it";
 }
+
+impl KillResult {
+    /// What became of the process, and what to do next.
+    pub fn describe(&self) -> String {
+        let seen = self.error.clone().unwrap_or_else(|| match self.outcome {
+            KillOutcome::Terminated => format!("ended after {}", self.signal),
+            KillOutcome::StillRunning => format!("still running after {}", self.signal),
+            KillOutcome::Unknown => format!("was sent {}", self.signal),
+        });
+        self.next_action.as_ref().map_or(seen.clone(), |action| format!("{seen}: {action}"))
+    }
+}

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Limitation;
+use crate::{Deployment, Limitation};
 
 /// One listening socket.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,12 @@ pub struct OpenPort {
     /// That process's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<String>,
+    /// That process's script, unit and container.
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    /// The inode of its network namespace, if that is not monitor's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<u64>,
 }
 
 /// Every listening TCP socket.

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Deployment;
+
 /// A process's arguments, joined by spaces. They can hold secrets, so they can be searched, but neither
 /// serialised nor printed.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -36,6 +38,9 @@ pub struct ProcessDetails {
     pub pid: u32,
     /// The kernel's name for it.
     pub name: String,
+    /// Its script, unit and container.
+    #[serde(flatten)]
+    pub deployment: Deployment,
     /// Its CPU use over the interval; 100 is one core. Left out if the call was interrupted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<f64>,

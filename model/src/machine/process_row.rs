@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::MetricStates;
+use crate::{Deployment, MetricStates};
 
 /// One row of the process table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +12,12 @@ pub struct ProcessRow {
     pub pid: u32,
     /// The kernel's name for it.
     pub name: String,
+    /// Its script, unit and container.
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    /// Whether it is a kernel thread.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_kernel: bool,
     /// Its CPU use over the interval; 100 is one core.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_percent: Option<f64>,

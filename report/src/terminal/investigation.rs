@@ -44,6 +44,7 @@ impl Terminal {
             let more = processes.drain(MOST_PROCESSES..).count();
             processes.push(format!("and {more} more, which --json lists"));
         }
+        page.list("Runs", wording::deployment(run).as_slice());
         page.list("Service", &processes);
         page.list("Watched", wording::window(run).as_slice());
         page.list("Server", run.server.as_slice());

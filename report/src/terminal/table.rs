@@ -1,9 +1,11 @@
 //! Columns that share a width.
 
 use anstyle::Style;
+use monitor_model::Service;
 
 use super::Terminal;
-use super::page::{DIM, PLAIN, Page, fit, fit_path, width_of};
+use super::page::{BAD, DIM, PLAIN, Page, fit, fit_path, width_of};
+use crate::services::{HEADERS, cells};
 
 const GAP: usize = 2;
 /// A column gives up room down to this, before those that should keep theirs are asked.
@@ -52,6 +54,23 @@ impl Terminal {
         let mut page = self.page();
         let grid = Grid::begin(&mut page, columns, rows);
         rows.iter().for_each(|row| grid.row(&mut page, row, &[]));
+        page.finish()
+    }
+
+    /// The table of services, and what is wrong with those that are sick.
+    pub fn services(&self, services: &[&Service]) -> String {
+        use Layout::{Left, Right, Whole};
+        let columns = HEADERS.into_iter().zip([Right, Left, Whole, Right, Right, Whole, Left]);
+        let columns = Vec::from_iter(columns.map(|(header, layout)| Column { header, layout }));
+        let (rows, mut page) = (Vec::from_iter(services.iter().map(|it| cells(it).to_vec())), self.page());
+        let grid = Grid::begin(&mut page, &columns, &rows);
+        for (row, service) in rows.iter().zip(services) {
+            grid.row(&mut page, row, &[PLAIN, PLAIN, if service.symptom.is_fault() { BAD } else { DIM }]);
+        }
+        page.gap();
+        for sick in services.iter().filter(|service| service.symptom.is_fault()) {
+            page.field(&sick.pid.to_string(), PLAIN, &sick.summary);
+        }
         page.finish()
     }
 }

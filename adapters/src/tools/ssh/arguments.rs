@@ -72,6 +72,7 @@ impl Route {
         let known = IF_KNOWN.iter().filter(|(name, _)| configured.contains_key(*name));
         arguments.extend(known.map(|(name, value)| format!("-o{name}={value}")));
         arguments.extend(FIXED.iter().map(|option| format!("-o{option}")));
+        arguments.extend(login.compresses.then(|| "-oCompression=yes".into()));
         arguments.extend(host_key_options(&configured, login.spare_known_hosts)?);
 
         // ssh hands none of its options on to a jump host's ssh, which could then ask for a password or
@@ -158,13 +159,10 @@ fn host_key_options(
     Ok(options)
 }
 
-/// One of `ProxyJump`'s hosts: `bastion`, `ops@bastion:2222` or `ssh://[fd00::1]:22`.
+/// One of `ProxyJump`'s hosts.
 fn jump_login<'a>(hop: &'a str, behind: &Login<'a>) -> Login<'a> {
-    let hop = hop.trim_start_matches("ssh://");
-    let (user, address) = hop.rsplit_once('@').map_or((None, hop), |(user, address)| (Some(user), address));
-    let with_port = address.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?))));
-    let (host, port) = with_port.unwrap_or((address, None));
-    Login { host: host.trim_matches(['[', ']']), user, port, key: None, ..*behind }
+    let Login { host, user, port, .. } = Login::at(hop);
+    Login { host, user, port, key: None, compresses: false, ..*behind }
 }
 
 /// A path as the value of an option, in which ssh would split at spaces and expand `%`.
@@ -178,10 +176,12 @@ fn shell_word(word: &str) -> String {
     format!("'{}'", word.chars().map(quoted).collect::<String>())
 }
 
-/// The line for the server's login shell, which expands nothing in it but a leading `~/`.
-pub(super) fn remote_command(program: &str, argument: &str) -> String {
-    let (home, program) = program.strip_prefix("~/").map_or(("", program), |rest| ("~/", rest));
-    format!("{home}{} {}", shell_word(program), shell_word(argument))
+/// The line for the server's login shell, which expands nothing in it but a word's leading `~/`.
+pub(super) fn remote_command(words: &[&str]) -> String {
+    let word = |word: &&str| {
+        word.strip_prefix("~/").map_or_else(|| shell_word(word), |rest| format!("~/{}", shell_word(rest)))
+    };
+    Vec::from_iter(words.iter().map(word)).join(" ")
 }
 
 #[cfg(test)]
@@ -196,7 +196,7 @@ mod tests {
             std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout,
             word.as_bytes()
         );
-        assert_eq!(remote_command("~/my bin/monitor", "x"), "~/'my bin/monitor' 'x'");
+        assert_eq!(remote_command(&["~/my bin/monitor", "x"]), "~/'my bin/monitor' 'x'");
     }
 
     #[test]
@@ -216,6 +216,7 @@ mod tests {
         assert_eq!(read("bastion"), (None, "bastion", None));
         assert_eq!(read("ops@bastion:2222"), (Some("ops"), "bastion", Some(2222)));
         assert_eq!(read("ssh://[fd00::1]:22"), (None, "fd00::1", Some(22)));
+        assert_eq!(read("me@corp@fd00::1"), (Some("me@corp"), "fd00::1", None));
         assert_eq!(read("[fd00::1]"), (None, "fd00::1", None));
     }
 }

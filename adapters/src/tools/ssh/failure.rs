@@ -26,6 +26,10 @@ pub enum Failure {
     HostKeyUnknown(String),
     /// The login shell could not start the program.
     NoProgram(String),
+    /// sudo wants a password or a terminal.
+    SudoAsks(String),
+    /// sudo is missing, or does not allow the program.
+    SudoRefuses(String),
     /// The program ran, and exited.
     Exited(String),
     /// The connection, or the program, was ended from outside.
@@ -39,6 +43,10 @@ impl Failure {
         let line_with =
             |words: &[&str]| lines().rfind(|line| words.iter().any(|word| line.contains(word))).map(excerpt);
         let last = || lines().next_back().map(excerpt);
+        if let Some(failure) = status.filter(|status| *status != SSH_FAILED).and_then(|_| of_sudo(&line_with))
+        {
+            return failure;
+        }
         match status {
             Some(SSH_FAILED) => {
                 // Host key for [127.0.0.1]:2222 has changed and you have requested strict checking.
@@ -88,8 +96,31 @@ impl Failure {
             | Self::HostKeyChanged(said)
             | Self::HostKeyUnknown(said)
             | Self::NoProgram(said)
+            | Self::SudoAsks(said)
+            | Self::SudoRefuses(said)
             | Self::Exited(said)
             | Self::Dropped(said) => said,
         }
     }
+}
+
+/// sudo exits with 1 whatever is wrong, and warns of things that are not.
+fn of_sudo(line_with: &dyn Fn(&[&str]) -> Option<String>) -> Option<Failure> {
+    let asks =
+        ["a password is required", "authentication is required", "must have a tty", "terminal is required"];
+    let is_absent = ["sudo: No such file", "sudo': No such file"];
+    let refuses = [
+        "is not in the sudoers",
+        "is not allowed to execute",
+        "may not run sudo",
+        "I can't do that",
+        "no new privileges",
+    ];
+    (line_with(&asks).map(Failure::SudoAsks))
+        .or_else(|| line_with(&is_absent).or_else(|| line_with(&refuses)).map(Failure::SudoRefuses))
+        .or_else(|| {
+            line_with(&["sudo: "])
+                .filter(|said| said.ends_with("command not found") || said.contains("unable to execute"))
+                .map(Failure::NoProgram)
+        })
 }

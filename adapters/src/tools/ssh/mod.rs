@@ -28,4 +28,20 @@ pub struct Login<'a> {
     pub config: Option<&'a Path>,
     /// Where host keys are remembered when the config throws them away.
     pub spare_known_hosts: Option<&'a Path>,
+    /// Whether much may be sent.
+    pub compresses: bool,
+}
+
+impl<'a> Login<'a> {
+    /// A destination as ssh takes it: `web`, `ops@web:2222` or `ssh://[fd00::1]:22`.
+    pub fn at(destination: &'a str) -> Self {
+        let rest = destination.trim_start_matches("ssh://").trim_end_matches('/');
+        let (user, address) =
+            rest.rsplit_once('@').map_or((None, rest), |(user, address)| (Some(user), address));
+        // The colons of an IPv6 address that has no brackets are its own.
+        let split = address.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.ends_with(']'));
+        let (host, port) =
+            split.and_then(|(host, port)| Some((host, Some(port.parse().ok()?)))).unwrap_or((address, None));
+        Self { host: host.trim_matches(['[', ']']), user, port, ..Self::default() }
+    }
 }

@@ -40,13 +40,13 @@ pub struct Session {
 }
 
 impl Session {
-    /// Starts `program argument` on a server. Reads are bounded by the time that a login may take, and by
+    /// Starts a command on a server. Reads are bounded by the time that a login may take, and by
     /// `run`. Cutting `run` also closes the program's stdin.
-    pub fn open(login: &Login<'_>, program: &str, argument: &str, run: &Window) -> Result<Self, Failure> {
+    pub fn open(login: &Login<'_>, words: &[&str], run: &Window) -> Result<Self, Failure> {
         let client = Environment::default().find("ssh").ok_or(Failure::NoClient)?;
         let route = Route::to(&client, login, run)?;
         let mut command = Command::new(client.path());
-        command.args(&route.arguments).arg(remote_command(program, argument));
+        command.args(&route.arguments).arg(remote_command(words));
         // In a group of its own, ssh outlives a Ctrl-C, and brings back what was captured until then. Should
         // monitor be killed, the end of stdin ends the remote program, and ssh with it.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -71,7 +71,18 @@ impl Session {
         Ok(session)
     }
 
-    /// Writes the program's whole input, in the background, and leaves its stdin open.
+    /// Writes a part of the program's input, within the current window.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let stdin = self.ssh.stdin.as_mut().ok_or(ErrorKind::BrokenPipe)?;
+        // A pipe that is ready takes this much without blocking.
+        for chunk in bytes.chunks(rustix::pipe::PIPE_BUF) {
+            wait_until_ready(PollFd::new(stdin, PollFlags::OUT), &self.reading)?;
+            stdin.write_all(chunk)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the rest of the program's input, in the background, and leaves its stdin open.
     pub fn send(&mut self, bytes: Vec<u8>) -> io::Result<()> {
         let (mut stdin, open) = (self.ssh.stdin.take().ok_or(ErrorKind::BrokenPipe)?, self.input.clone());
         // A write that fails shows as the end of the output.
@@ -118,15 +129,20 @@ impl Session {
 
 impl Read for Session {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.reading.is_open() {
-            match poll(&mut [PollFd::new(&self.stdout, PollFlags::IN)], Some(&TICK)) {
-                Ok(0) | Err(rustix::io::Errno::INTR) => {}
-                Ok(_) => return self.stdout.read(buffer),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Err(ErrorKind::TimedOut.into())
+        wait_until_ready(PollFd::new(&self.stdout, PollFlags::IN), &self.reading)?;
+        self.stdout.read(buffer)
     }
+}
+
+fn wait_until_ready(stream: PollFd<'_>, window: &Window) -> io::Result<()> {
+    let mut streams = [stream];
+    while window.is_open() {
+        match poll(&mut streams, Some(&TICK)) {
+            Ok(0) | Err(rustix::io::Errno::INTR) => {}
+            ready => return Ok(ready.map(drop)?),
+        }
+    }
+    Err(ErrorKind::TimedOut.into())
 }
 
 impl Drop for Session {
