@@ -24,11 +24,11 @@ goldens:
 
 # Type-check the macOS code
 check-macos:
-    scripts/check-platforms macos
+    scripts/check-macos
 
-# Type-check the code for 64-bit Arm Linux
-check-aarch64:
-    scripts/check-platforms aarch64
+# Run the Arm binary in a virtual machine, with cgroup v2 and Yama
+test-vm:
+    scripts/test-vm
 
 # One CPU fault and one wait on every version of every runtime
 matrix:
@@ -58,6 +58,14 @@ overhead *arguments:
 fuzz target="all" seconds="60":
     scripts/fuzz {{ target }} {{ seconds }}
 
-# Build the release archive and the .deb into dist/
-dist:
-    scripts/dist
+# Build the static binaries, the archives, the .debs and the wheels into dist/
+dist *architectures:
+    scripts/dist {{ architectures }}
+
+# Try this machine's binary and packages from dist/
+test-dist:
+    scripts/test-dist
+
+# Run the commands of docs/guide.md, and write their output into it
+guide:
+    scripts/measure guide

@@ -43,6 +43,14 @@ pip_install() {
     "$tools/python/bin/pip" install --quiet "$@"
 }
 
+# debian_name ARCH: what Debian calls a processor.
+debian_name() { if [ "$1" = x86_64 ]; then echo amd64; else echo arm64; fi; }
+
+# cross_compiler ARCH: installs ARCH-linux-gnu-gcc and its C library.
+cross_compiler() {
+    apt_install "$1-linux-gnu-gcc=gcc-${1/_/-}-linux-gnu" "$1-linux-gnu-gcc=libc6-dev-$(debian_name "$1")-cross"
+}
+
 need_compilers() {
     apt_install cc=build-essential
     have cargo || {

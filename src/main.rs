@@ -3,6 +3,8 @@
 mod cli;
 mod commands;
 mod interrupt;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod name_service;
 mod output;
 mod progress;
 
@@ -13,6 +15,10 @@ use clap::{CommandFactory, Parser};
 use crate::cli::Cli;
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if cfg!(target_feature = "crt-static") {
+        name_service::use_built_in_modules();
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {

@@ -5,6 +5,7 @@
 #[macro_use]
 mod sandbox;
 mod agent;
+mod screen;
 mod watcher;
 mod workload;
 
@@ -22,6 +23,7 @@ mod leaks;
 mod machine;
 mod mcp;
 mod mcp_actions;
+mod names;
 mod recorders;
 mod replay;
 mod reports;
@@ -33,6 +35,7 @@ mod symptoms;
 mod targets;
 mod teams;
 mod toolsets;
+mod top;
 mod versions;
 mod waiting;
 mod watch;

@@ -3,6 +3,7 @@
 mod failures;
 mod host_keys;
 mod operations;
+mod reach;
 mod sshd;
 mod tools;
 
@@ -188,7 +189,7 @@ fn the_far_side_has_a_gate_of_its_own() {
         )
     };
     for operation in ["kill", "investigate", "profile"] {
-        let reply = call(operation, false, json!({"pids": [workload.pid()], "pid": workload.pid()}));
+        let reply = call(operation, false, json!({"targets": [{"pid": workload.pid()}]}));
         assert_eq!(reply["failed"]["code"], "refused", "{reply}");
     }
     workload.assert_running_freely();

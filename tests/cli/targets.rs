@@ -91,10 +91,9 @@ fn with_no_target_the_busiest_processes_are_listed() {
     let sandbox = Sandbox::new();
     let workload = sandbox.start("indexer-c", "./app words");
     let listed = sandbox.json(&["investigate"]);
-    assert!(
-        listed["processes"].as_array().unwrap().iter().any(|row| row["pid"] == workload.pid()),
-        "{listed}"
-    );
+    for list in ["processes", "services"] {
+        assert!(listed[list].as_array().unwrap().iter().any(|row| row["pid"] == workload.pid()), "{listed}");
+    }
 }
 
 #[test]

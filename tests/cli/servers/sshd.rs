@@ -45,7 +45,7 @@ impl Sshd {
             "sshd_config",
             format!(
                 "HostKey {root}host_key\nAuthorizedKeysFile {root}authorized_keys\nBanner {root}banner\n\
-                 SetEnv HOME={root}home TMPDIR={root}tmp \"PATH={path}\"\n\
+                 SetEnv HOME={root}home TMPDIR={root}tmp \"PATH={root}bin:{path}\"\n\
                  StrictModes no\nPermitUserRC no\nUsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
             ),
         );
@@ -91,6 +91,12 @@ impl Sshd {
             .write(&format!("it's $a bin/{name}"), format!("#!/bin/sh\nMONITOR='{MONITOR}'\n{script}\n"));
         fs::set_permissions(&bin, fs::Permissions::from_mode(0o755)).unwrap();
         self.add_server(here, name, &bin);
+    }
+
+    /// Puts a shell script first on the server's `PATH`.
+    pub(crate) fn add_program(&self, name: &str, script: &str) {
+        let path = self.far.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub(crate) fn connection_count(&self) -> usize {
