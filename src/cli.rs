@@ -9,9 +9,9 @@ use clap::{Args, Parser, Subcommand};
 use monitor_engine::{Engine, Way};
 
 use crate::commands::{
-    alerts, analyze, answer_ssh, close_inspector, config, diff, doctor, end_session, feed, incidents,
-    investigate, issues, kill, manual, mcp, network, processes, profile, replay, report, restore_rate,
-    snapshot, stash, sync, top, watch,
+    alerts, analyze, answer_ssh, ask, close_inspector, config, conversations, diff, doctor, end_session,
+    feed, incidents, investigate, issues, kill, manual, mcp, network, processes, profile, relay_tools,
+    replay, report, restore_rate, snapshot, stash, sync, top, watch,
 };
 
 /// One command from a sick process to the guilty line, with proof.
@@ -87,6 +87,8 @@ enum Command {
     Scan(network::Scan),
     Alerts(alerts::Command),
     Doctor(doctor::Command),
+    Ask(ask::Command),
+    Conversations(conversations::Command),
     Mcp(mcp::Command),
     Sync(sync::Command),
     Feed(feed::Command),
@@ -101,6 +103,8 @@ enum Command {
     EndSession(end_session::Command),
     #[command(name = monitor_engine::RESTORE_RATE_COMMAND, hide = true)]
     RestoreRate(restore_rate::Command),
+    #[command(name = monitor_ask::RELAY_COMMAND, hide = true)]
+    RelayTools(relay_tools::Command),
 }
 
 impl Command {
@@ -162,6 +166,9 @@ impl Cli {
             Command::Scan(command) => command.run(global),
             Command::Alerts(command) => command.run(global),
             Command::Doctor(command) => command.run(global),
+            Command::Ask(command) => command.run(global),
+            Command::Conversations(command) => command.run(global),
+            Command::RelayTools(command) => command.run(),
             Command::Mcp(command) => command.run(global),
             Command::Sync(command) => command.run(global),
             Command::Feed(command) => command.run(global),

@@ -1,5 +1,6 @@
 //! Turns a signal into the end of a window, so that the target is put back and the report is still made.
 
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,14 +17,41 @@ const GRACE: Duration = Duration::from_secs(10);
 
 /// A window that a signal cuts.
 pub(crate) fn interruptible() -> Result<Window> {
-    let hangup = (!is_under_nohup()).then_some(SIGHUP);
-    let (run, mut signals) = (Window::endless(), Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?);
-    let cut = run.clone();
-    std::thread::Builder::new().name("signals".into()).spawn(move || {
-        signals.forever().take(INSISTENT).for_each(|_| cut.cut(Cut::Interrupted));
-        std::process::exit(INTERRUPTED);
-    })?;
-    Ok(run)
+    Ok(Turns::new()?.all)
+}
+
+/// Windows of which Ctrl-C cuts only the latest. Any other signal cuts them all.
+pub(crate) struct Turns {
+    all: Window,
+    latest: Arc<Mutex<Window>>,
+}
+
+impl Turns {
+    pub(crate) fn new() -> Result<Self> {
+        let hangup = (!is_under_nohup()).then_some(SIGHUP);
+        let (mut signals, all) =
+            (Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?, Window::endless());
+        let turns = Self { latest: Arc::new(Mutex::new(all.clone())), all: all.clone() };
+        let latest = Arc::clone(&turns.latest);
+        std::thread::Builder::new().name("signals".into()).spawn(move || {
+            let mut unheeded = 0;
+            for signal in signals.forever() {
+                let latest = latest.lock().unwrap_or_else(PoisonError::into_inner);
+                unheeded = if latest.is_open() { 1 } else { unheeded + 1 };
+                if unheeded == INSISTENT {
+                    std::process::exit(INTERRUPTED);
+                }
+                if signal == SIGINT { &latest } else { &all }.cut(Cut::Interrupted);
+            }
+        })?;
+        Ok(turns)
+    }
+
+    pub(crate) fn next(&self) -> Window {
+        let next = self.all.dependant(Duration::MAX);
+        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = next.clone();
+        next
+    }
 }
 
 /// For the feed, which has no target to put back: given by Ctrl-C or SIGTERM.

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod dialogue;
 mod interrupt;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod name_service;

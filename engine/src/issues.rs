@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::{Engine, Error};
 
+const LONGEST_NOTE: usize = 2000;
 const HISTORY_BUCKETS: usize = 14;
 const HISTORY_SPAN: Duration = Duration::from_secs(14 * 86_400);
 
@@ -54,10 +55,21 @@ impl Engine {
         Ok(store.histories(issues, now, HISTORY_BUCKETS, HISTORY_SPAN)?)
     }
 
-    /// Resolves, ignores or reopens an issue.
-    pub fn set_issue_status(&self, id: &str, status: IssueStatus) -> Result<StatusChange, Error> {
+    /// Resolves, ignores or reopens an issue, and keeps the note that says why.
+    pub fn set_issue_status(
+        &self,
+        id: &str,
+        status: IssueStatus,
+        note: Option<&str>,
+    ) -> Result<StatusChange, Error> {
+        let note = note.map(str::trim).filter(|text| !text.is_empty());
+        if note.is_some_and(|text| text.chars().count() > LONGEST_NOTE) {
+            let message =
+                format!("the note is over {LONGEST_NOTE} characters, and nothing was changed; shorten it");
+            return Err(Error::InvalidArgument(message));
+        }
         drop(self.storage.issues_holding(id)?);
-        let change = self.storage.issues()?.set_status(id, status, Timestamp::now())?;
+        let change = self.storage.issues()?.set_status_with_note(id, status, note, Timestamp::now())?;
         self.relay_issues();
         Ok(change)
     }

@@ -22,6 +22,11 @@ impl Engine {
         Ok(self.settings_file.read()?)
     }
 
+    /// A folder among this user's data, which may not exist yet.
+    pub fn data_folder(&self, name: &str) -> Result<std::path::PathBuf, Error> {
+        Ok(monitor_config::Paths::from(|name| std::env::var_os(name)).data(name)?)
+    }
+
     /// Where the settings file is, whether or not it exists or can be read.
     pub fn settings_path(&self) -> Result<&Path, Error> {
         Ok(self.settings_file.path()?)

@@ -139,13 +139,32 @@ impl Store {
 
     /// Resolves, ignores or reopens an issue, named as for [`show`](Self::show).
     pub fn set_status(&self, id: &str, status: IssueStatus, now: Timestamp) -> Result<StatusChange, Error> {
+        self.set_status_with_note(id, status, None, now)
+    }
+
+    /// The same, and keeps `note`, masked, even if the issue had that status already.
+    pub fn set_status_with_note(
+        &self,
+        id: &str,
+        status: IssueStatus,
+        note: Option<&str>,
+        now: Timestamp,
+    ) -> Result<StatusChange, Error> {
         let change_id = ids::of_change(random()?);
         self.database.write(|tables| {
             let mut life = find_issue(tables, id)?;
             let (was, when) = (life.issue.status, tables.advance(self.clock)?.date(now));
             let updated = lifecycle::set_status(&mut life, status, when);
-            if updated {
+            let note = note.map(|text| monitor_model::Note {
+                at: when.at,
+                status: life.issue.status,
+                text: monitor_model::mask(text).into(),
+            });
+            if updated || note.is_some() {
+                life.issue.notes.extend(note);
                 tables.save_issue(&life, Some(was))?;
+            }
+            if updated {
                 tables.add_event(
                     &Change::new(EventKind::of_status(status), &change_id, when.at, &life.issue),
                     None,

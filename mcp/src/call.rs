@@ -51,11 +51,11 @@ impl<'a> Call<'a> {
 
     pub(crate) fn investigate(
         &self,
-        pid: u32,
+        target: &Target,
         options: &InvestigateOptions,
     ) -> Result<Investigation, Failure> {
         self.handle.length.get_or_init(|| options.duration.unwrap_or(Duration::from_secs(30)));
-        Ok(self.engine().investigate(&Target::Pid(pid), options, &self.handle.window)?)
+        Ok(self.engine().investigate(target, options, &self.handle.window)?)
     }
 
     /// The limit that was asked for, clamped; 0 is none. A caller that names one gets room for it.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// The room that is kept for `cuts` itself.
-const ROOM_FOR_CUTS: usize = 900;
+/// The room that is kept for `cuts` itself: a little at first, and all that it can take if that was too little.
+const ROOMS_FOR_CUTS: [usize; 2] = [300, 900];
 const MOST_CUTS: usize = 9;
-/// The report's seven steps are always all there.
-const FIXED_LIST: &str = "/steps";
+/// A report's seven steps, and the lines around its culprit, are always all there.
+const FIXED_LISTS: [&str; 2] = ["/steps", "/source"];
 
 /// What a reply can best do without. Places are JSON pointers.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,17 @@ pub(crate) fn fit(reply: &mut Value, limit: usize, spares: &[Spare]) {
     if size(reply) <= limit {
         return;
     }
-    let limit = limit.saturating_sub(ROOM_FOR_CUTS);
+    let whole = std::mem::take(reply);
+    for room in ROOMS_FOR_CUTS {
+        reply.clone_from(&whole);
+        cut_to(reply, limit.saturating_sub(room), spares);
+        if size(reply) <= limit {
+            return;
+        }
+    }
+}
+
+fn cut_to(reply: &mut Value, limit: usize, spares: &[Spare]) {
     let mut fitting = Fitting { reply, limit, lengths: BTreeMap::new(), cuts: Vec::new(), clipped_at: None };
     fitting.clip_texts(1000);
     for spare in spares {
@@ -148,7 +158,9 @@ fn clip_all(value: &mut Value, bytes: usize) -> bool {
 /// The size and the place of the largest list that has more than one item.
 fn largest_list(value: &Value, at: &str) -> Option<(usize, String)> {
     match value {
-        Value::Array(items) if items.len() > 1 && at != FIXED_LIST => Some((size(value), at.into())),
+        Value::Array(items) if items.len() > 1 && !FIXED_LISTS.contains(&at) => {
+            Some((size(value), at.into()))
+        }
         Value::Array(items) => items
             .iter()
             .enumerate()
@@ -186,10 +198,10 @@ mod tests {
             assert!(size(&reply) <= limit);
             reply
         };
-        let roomy = fitted(6000);
+        let roomy = fitted(5400);
         assert_eq!((&roomy["rows"][0], &roomy["rows_truncated"]), (&row, &json!(false)));
         assert_eq!(roomy["cuts"], json!(["rows: finding is left out of the last 17"]));
-        let tight = fitted(2000);
+        let tight = fitted(1400);
         assert_eq!(
             (&tight["rows_truncated"], &tight["cuts"][1]),
             (&json!(true), &json!("rows: 11 of 20 are listed"))

@@ -166,13 +166,9 @@ impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities = ServerCapabilities::builder().enable_resources().enable_tools().build();
         self.session.toolsets.iter().for_each(|toolset| toolset.advertise(&mut capabilities));
-        let mut instructions: Vec<_> =
-            self.session.toolsets.iter().map(|toolset| toolset.instructions()).collect();
-        instructions
-            .extend(self.session.options.read_only.then_some("This server is read-only: no tool acts."));
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("monitor", env!("CARGO_PKG_VERSION")))
-            .with_instructions(instructions.join("\n\n"))
+            .with_instructions(self.session.instructions())
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {

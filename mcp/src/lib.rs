@@ -14,9 +14,12 @@ mod arguments;
 mod call;
 mod failure;
 mod fit;
+mod gate;
 mod handler;
+mod lending;
 mod listing;
 mod reference;
+mod report;
 mod schema;
 mod serve;
 mod servers;
@@ -26,12 +29,14 @@ mod tool;
 mod toolsets;
 mod transport;
 
+pub use gate::{Gate, Listed, Outcome};
+pub use lending::lend;
 pub use reference::reference;
 pub use serve::serve;
 pub use toolsets::toolset_names;
 
 /// A JSON object.
-type Object = serde_json::Map<String, serde_json::Value>;
+pub type Object = serde_json::Map<String, serde_json::Value>;
 
 /// What to serve.
 #[derive(Clone, Debug, Default)]

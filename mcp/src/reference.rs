@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::tool::{Effect, Tool};
-use crate::{servers, toolsets};
+use crate::{schema, servers, toolsets};
 
 /// Every tool of every toolset, with its arguments and the fields of its result.
 pub fn reference() -> String {
@@ -43,8 +43,10 @@ fn describe(tool: &Tool) -> String {
     if !rows.is_empty() {
         parts.push(format!("| Argument | Type | Meaning |\n|---|---|---|{rows}"));
     }
-    let (output, mut fields) = (Value::Object(tool.output.clone()), BTreeSet::new());
-    collect_fields(&output["anyOf"][0], &output, &mut fields);
+    let result = tool.output.get("anyOf").and_then(|shapes| shapes.get(0)?.as_object());
+    let shapes = result.into_iter().flat_map(|result| schema::shapes(&tool.output, result));
+    let fields = shapes.filter_map(|shape| shape.get("properties")?.as_object()).flatten();
+    let fields = BTreeSet::from_iter(fields.map(|(name, _)| format!("`{name}`")));
     let bare = tool.bare_list.map(|list| format!(" Its text is `{list}` alone.")).unwrap_or_default();
     if !fields.is_empty() {
         parts.push(format!("Result: {}.{bare}", Vec::from_iter(fields).join(", ")));
@@ -62,14 +64,5 @@ fn kind(schema: &Value) -> String {
             .join(", "),
         (None, Some("array")) => format!("list of {}", kind(&schema["items"])),
         (None, name) => name.unwrap_or("any").into(),
-    }
-}
-
-fn collect_fields(schema: &Value, root: &Value, fields: &mut BTreeSet<String>) {
-    fields
-        .extend(schema["properties"].as_object().into_iter().flatten().map(|(name, _)| format!("`{name}`")));
-    let referred = schema["$ref"].as_str().and_then(|place| root.pointer(place.strip_prefix('#')?));
-    for part in schema["anyOf"].as_array().into_iter().flatten().chain(referred) {
-        collect_fields(part, root, fields);
     }
 }

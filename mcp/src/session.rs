@@ -56,6 +56,20 @@ impl Session {
         self.tools.iter().filter(|tool| !(self.options.read_only && tool.requires_confirmation()))
     }
 
+    /// They name only tools that are listed.
+    pub(crate) fn instructions(&self) -> String {
+        let is_unlisted =
+            |word: &str| self.tool(word).is_some() && self.listed_tools().all(|tool| tool.name != word);
+        let can_be_followed =
+            |line: &&str| !line.split(|c: char| !c.is_alphanumeric() && c != '_').any(is_unlisted);
+        let parts = self
+            .toolsets
+            .iter()
+            .map(|it| Vec::from_iter(it.instructions().lines().filter(can_be_followed)).join("\n"));
+        let mode = self.options.read_only.then(|| "This server is read-only: no tool acts.".to_owned());
+        Vec::from_iter(parts.chain(mode).filter(|part| !part.is_empty())).join("\n\n")
+    }
+
     pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
     }

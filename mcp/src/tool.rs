@@ -131,7 +131,7 @@ impl Tool {
             .idempotent(matches!(self.effect, Effect::Reads | Effect::Sets))
             .open_world(self.leaves_this_host);
         rmcp::model::Tool::new(self.name, self.description, self.input.clone())
-            .with_raw_output_schema(Arc::new(self.output.clone()))
+            .with_raw_output_schema(Arc::new(schema::outline(&self.output)))
             .with_annotations(hints)
     }
 }

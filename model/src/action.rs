@@ -1,6 +1,8 @@
 //! What to do next, as values. Each front-end has them worded for its own reader.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// A next step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +17,21 @@ pub enum Action {
     Sample(u32),
     /// Something to do that is none of monitor's commands.
     Advice(String),
+    /// Investigate the same target again, with leave to attach. It holds the advice that says so.
+    Attach(String),
+}
+
+/// A next step for a program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the variants explain their fields")]
+pub enum NextStep {
+    /// Read the code at `place`, a file and a line.
+    Read { place: String },
+    /// Call a tool. `confirm` is left to whoever may give it.
+    Call { tool: String, arguments: Value },
+    /// Something to do that is no tool of monitor's.
+    Advice { text: String },
 }
 
 /// Who reads a result.
@@ -77,7 +94,23 @@ impl Voice {
                 self.call(&format!("profile {pid} --type sample"), "monitor_profile_capture", &arguments)
                     + " shows every thread"
             }
-            Action::Advice(advice) => advice.clone(),
+            Action::Advice(advice) | Action::Attach(advice) => advice.clone(),
         }
+    }
+
+    /// An action as a value. `target` is the pid that was investigated.
+    pub fn step(&self, action: &Action, target: u32) -> NextStep {
+        let (tool, mut arguments) = match action {
+            Action::StartAt(place) => return NextStep::Read { place: place.clone() },
+            Action::Advice(text) => return NextStep::Advice { text: text.clone() },
+            Action::Investigate(pid) => ("monitor_investigate", json!({"pid": pid})),
+            Action::Attach(_) => ("monitor_investigate", json!({"pid": target, "attach": true})),
+            Action::Analyze(pid) => ("monitor_analyze", json!({"pid": pid})),
+            Action::Sample(pid) => ("monitor_profile_capture", json!({"pid": pid, "type": "sample"})),
+        };
+        if let Some(server) = &self.server {
+            arguments["server"] = json!(server);
+        }
+        NextStep::Call { tool: tool.into(), arguments }
     }
 }

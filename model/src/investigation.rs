@@ -163,6 +163,9 @@ pub struct Investigation {
     pub service: String,
     /// What is wrong, and where.
     pub finding: Finding,
+    /// For an agent, the finding's `next_actions` as values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub next: Vec<crate::NextStep>,
     /// How long the target was watched, unless this is a replayed file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<WindowSummary>,

@@ -131,6 +131,21 @@ pub struct Issue {
     /// The ids of the issues that were merged into it. They lead here.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aliases: Vec<String>,
+    /// What was written as its status was set, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+}
+
+/// Why an issue was resolved, ignored or reopened.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Note {
+    /// When.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// The status that it was given.
+    pub status: IssueStatus,
+    /// The note.
+    pub text: String,
 }
 
 /// A bundle that an occurrence cites.

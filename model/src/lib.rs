@@ -40,7 +40,7 @@ mod units;
 mod wait;
 mod window;
 
-pub use action::{Action, Audience, Voice};
+pub use action::{Action, Audience, NextStep, Voice};
 pub use alert_record::AlertRecord;
 pub use code::{Commit, Correlation, SemanticHit, SourceLine};
 pub use code_map::{CodeMap, Package};
@@ -55,7 +55,7 @@ pub use finding::{
 pub use history::{Bucket, IssueHistory, Sighting};
 pub use identity::{HeapHabit, ProcessIdentity};
 pub use investigation::{Investigation, Member, ProfileSummary, Step, StepName, StepStatus, Symbol, Verdict};
-pub use issue::{Debut, EvidenceRef, Issue, IssueStatus, Novelty, Occurrence, OccurrenceRun};
+pub use issue::{Debut, EvidenceRef, Issue, IssueStatus, Note, Novelty, Occurrence, OccurrenceRun};
 pub use limitation::{Code, Limitation};
 pub use listing::{IssueDetail, IssueLease, IssuePage, StatusChange};
 pub use machine::*;

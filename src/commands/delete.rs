@@ -1,4 +1,4 @@
-//! What `issues delete` and `incidents delete` share.
+//! What the commands that delete share.
 
 use std::process::ExitCode;
 
@@ -21,13 +21,18 @@ pub(super) struct Request {
 }
 
 impl Request {
+    /// The ids, if the user has said --yes.
+    pub(super) fn confirmed(&self) -> Result<&[String]> {
+        ensure!(self.yes, "nothing was deleted: it cannot be undone, so say it again with --yes");
+        Ok(&self.ids)
+    }
+
     pub(super) fn run(
         self,
         global: &Global,
         delete: impl FnOnce(&[String]) -> Result<Deletion, Error>,
     ) -> Result<ExitCode> {
-        ensure!(self.yes, "nothing was deleted: it cannot be undone, so say it again with --yes");
-        let done = delete(&self.ids)?;
+        let done = delete(self.confirmed()?)?;
         done.left.iter().for_each(|left| output::warn(&format!("Warning: {left}")));
         output::either(global, &done, |_| {
             let [issues, bundles] = [(&done.issues, "issue"), (&done.bundles, "bundle")]

@@ -36,23 +36,28 @@ enum Action {
         occurrences: usize,
     },
     /// Mark an issue fixed. A later occurrence reopens it
-    #[command(after_help = "Example:\n  monitor issues resolve ISS-7DDE")]
-    Resolve(Id),
+    #[command(
+        after_help = "Example:\n  monitor issues resolve ISS-7DDE --note 'The pattern is compiled once'"
+    )]
+    Resolve(Change),
     /// Keep counting an issue, and never reopen it
     #[command(after_help = "Example:\n  monitor issues ignore ISS-7DDE")]
-    Ignore(Id),
+    Ignore(Change),
     /// Open an issue again
     #[command(after_help = "Example:\n  monitor issues reopen ISS-7DDE")]
-    Reopen(Id),
+    Reopen(Change),
     /// Delete issues for good, with their occurrences, their bundles and what the feed holds of them
     #[command(after_help = "Example:\n  monitor issues delete ISS-7DDE --yes")]
     Delete(super::delete::Request),
 }
 
 #[derive(Args)]
-struct Id {
+struct Change {
     /// The id, or a unique start of it
     id: String,
+    /// Why. `issues show` lists the notes
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
 }
 
 #[derive(Args, Default)]
@@ -107,10 +112,10 @@ impl Command {
         match self.action.unwrap_or(Action::List(Box::default())) {
             Action::List(filters) => list(global, &engine, *filters),
             Action::Show { id, occurrences } => show(global, &engine, &id, occurrences),
-            Action::Resolve(Id { id }) => change(global, &engine, &id, IssueStatus::Resolved),
-            Action::Ignore(Id { id }) => change(global, &engine, &id, IssueStatus::Ignored),
+            Action::Resolve(asked) => change(global, &engine, &asked, IssueStatus::Resolved),
+            Action::Ignore(asked) => change(global, &engine, &asked, IssueStatus::Ignored),
             Action::Delete(request) => request.run(global, |ids| engine.delete_issues(ids)),
-            Action::Reopen(Id { id }) => change(global, &engine, &id, IssueStatus::Open),
+            Action::Reopen(asked) => change(global, &engine, &asked, IssueStatus::Open),
         }
     }
 }
@@ -142,8 +147,13 @@ fn show(global: &Global, engine: &Engine, id: &str, occurrences: usize) -> Resul
     output::either(global, &shown, |terminal| terminal.issue(&shown.detail, &shown.history))
 }
 
-fn change(global: &Global, engine: &Engine, id: &str, status: IssueStatus) -> Result<ExitCode> {
-    let change = explained(global, id, engine.set_issue_status(id, status))?;
+fn change(
+    global: &Global,
+    engine: &Engine,
+    Change { id, note }: &Change,
+    status: IssueStatus,
+) -> Result<ExitCode> {
+    let change = explained(global, id, engine.set_issue_status(id, status, note.as_deref()))?;
     let tense = if change.updated { "is now" } else { "was already" };
     output::either(global, &change, |_| {
         format!("{} {tense} {}.", change.issue.id, change.issue.status.as_str())

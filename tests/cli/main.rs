@@ -10,6 +10,7 @@ mod watcher;
 mod workload;
 
 mod advice;
+mod ask;
 mod companions;
 mod containers;
 mod cpu;
@@ -23,6 +24,7 @@ mod leaks;
 mod machine;
 mod mcp;
 mod mcp_actions;
+mod mcp_evidence;
 mod names;
 mod recorders;
 mod replay;

@@ -37,7 +37,8 @@ fn a_script_or_a_module_names_its_process_in_every_command() {
         assert_eq!((&row["pid"], &row["script"]), (&json!(app.pid()), &json!(file)), "{listing:?}");
     }
     let tick = sandbox.stdout(&["watch", &name, "--once"]);
-    let tick: Value = serde_json::from_str(tick.lines().find(|line| line.contains("\"tick\"")).unwrap()).unwrap();
+    let tick: Value =
+        serde_json::from_str(tick.lines().find(|line| line.contains("\"tick\"")).unwrap()).unwrap();
     assert_eq!(tick["watched"], 1);
 
     drop(app);
@@ -69,7 +70,9 @@ fn matches_in_one_tree_are_one_service_and_a_supervisors_jobs_are_not() {
     drop(wrapped);
 
     let (name, jobs) = (unique("jobs"), "timeout 600 setpriv --pdeathsig KILL python3");
-    let both = format!("sh -c 'setpriv --pdeathsig KILL {jobs} {name}.py | {{ read a; setpriv --pdeathsig KILL {jobs} {name}.py; }}'");
+    let both = format!(
+        "sh -c 'setpriv --pdeathsig KILL {jobs} {name}.py | {{ read a; setpriv --pdeathsig KILL {jobs} {name}.py; }}'"
+    );
     let _supervised = start(&sandbox, &name, &both);
     let message = sandbox.error(&["investigate", &name]);
     assert_eq!(message.matches(&format!("(python3 {name}.py")).count(), 2, "{message}");
@@ -81,17 +84,26 @@ fn a_container_is_found_by_its_port_and_its_name() {
     require_root!();
     let (sandbox, port) = (Sandbox::new(), monitor_test_support::free_port());
     let contain = |name: &str| {
-        let inside = format!("hostname {} && ip link set lo up && exec python3 {name}.py {port}", name.replace('_', "-"));
+        let inside = format!(
+            "hostname {} && ip link set lo up && exec python3 {name}.py {port}",
+            name.replace('_', "-")
+        );
         start(&sandbox, name, &format!("unshare --uts --net --pid --fork --mount-proc sh -c '{inside}'"))
     };
     let (name, target) = (unique("shop"), format!(":{port}"));
     let (_shop, container) = (contain(&name), name.replace('_', "-"));
     let report = sandbox.json(&["investigate", &target, "-d", "1s"]);
-    assert_eq!((&report["process"]["runtime"], &report["process"]["container"]), (&json!("python"), &json!(container)));
+    assert_eq!(
+        (&report["process"]["runtime"], &report["process"]["container"]),
+        (&json!("python"), &json!(container))
+    );
     assert_eq!(sandbox.json(&["investigate", &container, "-d", "1s"])["pid"], report["pid"]);
     let ports = sandbox.json(&["ports"]);
     let row = ports["ports"].as_array().unwrap().iter().find(|row| row["container"] == container).unwrap();
-    assert!(row["port"] == port.to_string() && row["script"] == format!("{name}.py") && row["network"].is_u64(), "{row}");
+    assert!(
+        row["port"] == target[1..] && row["script"] == format!("{name}.py") && row["network"].is_u64(),
+        "{row}"
+    );
 
     let _twin = contain(&unique("twin"));
     let message = sandbox.error(&["investigate", &target]);
@@ -107,22 +119,27 @@ fn a_published_port_leads_to_its_container_and_kill_takes_a_name() {
     require_root!();
     let sandbox = Sandbox::new();
     sandbox.write("home/inner.py", SERVER);
-    sandbox.write("home/proxy.py", format!("import sys\nopen('/proc/self/comm', 'w').write('docker-proxy')\ndel sys.argv[2:]\n{SERVER}"));
+    sandbox.write(
+        "home/proxy.py",
+        format!("import sys\nopen('/proc/self/comm', 'w').write('docker-proxy')\ndel sys.argv[2:]\n{SERVER}"),
+    );
     let scene = sandbox.write(
         "scene",
         format!(
             r#"for last in 2 3; do
-                unshare --net sh -c "ip link set lo up; ip addr add 172.17.0.$last dev lo; exec {AS_NOBODY} /usr/bin/python3 inner.py 80" >said$last &
+                unshare --net sh -c "ip link set lo up; ip addr add 172.17.0.$last dev lo; exec {AS_NOBODY} /usr/bin/python3 inner.py 8000" >said$last &
             done
             wanted=$!
-            python3 proxy.py 8080 -container-ip 172.17.0.3 -container-port 80 >said &
+            python3 proxy.py 8080 -container-ip 172.17.0.3 -container-port 8000 >said &
             until [ "$(cat said* | grep -c ready)" = 3 ]; do sleep 0.05; done
             $MONITOR kill inner.py 2>&1 | grep -c 'matches several services'
             $MONITOR kill :8080 | grep -c "^$wanted .*ended after SIGTERM"
             $MONITOR kill inner.py | grep -c 'ended after SIGTERM'"#
         ),
     );
-    let output = sandbox.shell(&format!("unshare --pid --net --fork --mount-proc sh {scene}"));
+    let output = sandbox.shell(&format!(
+        "timeout -s KILL 90 unshare --pid --net --fork --kill-child --mount-proc sh {scene}"
+    ));
     assert_eq!(text(&output.stdout), "1\n1\n1\n", "{}", text(&output.stderr));
 }
 

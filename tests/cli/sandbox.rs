@@ -127,9 +127,24 @@ impl Sandbox {
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         let is_inherited = |name: &str| {
-            !["XDG_", "MONITOR_", "CHALUPA_", "GIT", "CI_", "BUILDKITE_", "CIRCLE_", "DISPLAY", "PG", "AWS_"]
-                .iter()
-                .any(|start| name.starts_with(start))
+            ![
+                "XDG_",
+                "MONITOR_",
+                "CHALUPA_",
+                "GIT",
+                "CI_",
+                "BUILDKITE_",
+                "CIRCLE_",
+                "DISPLAY",
+                "PG",
+                "AWS_",
+                "ANTHROPIC_",
+                "OPENAI_",
+                "CLAUDE",
+                "CODEX",
+            ]
+            .iter()
+            .any(|start| name.starts_with(start))
         };
         command.env_clear().envs(std::env::vars().filter(|(name, _)| is_inherited(name)));
         command.env("HOME", self.home()).envs(self.variables.iter().cloned()).current_dir(self.home());

@@ -24,12 +24,22 @@ impl Sandbox {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let path = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-        let terminal = || File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(&path).unwrap();
+        let terminal =
+            || File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(&path).unwrap();
         tcsetwinsize(&master, Winsize { ws_row: 30, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let mut command = self.program("setsid");
         command.args(["--ctty", "sh", "-c", script]).env("MONITOR", MONITOR).env("TERM", "xterm-256color");
-        let child = command.env_remove("NO_COLOR").stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap();
-        let (keyboard, parser) = (File::from(master), Arc::new(Mutex::new(vt100::Parser::new(30, 120, 0))));
+        let child = command
+            .env_remove("NO_COLOR")
+            .stdin(terminal())
+            .stdout(terminal())
+            .stderr(terminal())
+            .spawn()
+            .unwrap();
+        let (keyboard, parser) = (
+            File::from(master),
+            Arc::new(Mutex::new(vt100::Parser::new(30.try_into().unwrap(), 120.try_into().unwrap(), 0))),
+        );
         let (mut output, shown) = (keyboard.try_clone().unwrap(), Arc::clone(&parser));
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
@@ -61,19 +71,24 @@ impl Screen {
     }
 
     pub(crate) fn wait_until_gone(&self, word: &str) {
-        wait_for(&format!("{word:?} to leave the screen"), || (!self.lines().concat().contains(word)).then_some(()));
+        wait_for(&format!("{word:?} to leave the screen"), || {
+            (!self.lines().concat().contains(word)).then_some(())
+        });
     }
 
     pub(crate) fn resize(&self, rows: u16, columns: u16) {
-        self.parser().screen_mut().set_size(rows, columns);
-        tcsetwinsize(&self.keyboard, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        self.parser().screen_mut().set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
+        tcsetwinsize(&self.keyboard, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
     }
 
     /// Waits for the end, and checks that the terminal was put back.
     pub(crate) fn finish(&mut self) -> ExitStatus {
         let status = wait_for("the program to end", || self.child.try_wait().unwrap());
         wait_for("the ordinary screen", || (!self.parser().screen().alternate_screen()).then_some(()));
-        assert!(tcgetattr(&self.keyboard).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON));
+        assert!(
+            tcgetattr(&self.keyboard).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON)
+        );
         status
     }
 

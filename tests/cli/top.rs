@@ -16,7 +16,8 @@ fn among(sandbox: &Sandbox, services: &[&str], arguments: &str) -> String {
         format!("setsid {service} >said{index} &\nuntil grep -q ready said{index}; do sleep 0.05; done\n")
     };
     let starts: String = services.iter().enumerate().map(start).collect();
-    let script = sandbox.write("scene", format!("cd {folder:?}\nip link set lo up\n{starts}exec $MONITOR {arguments}"));
+    let script = sandbox
+        .write("scene", format!("cd {folder:?}\nip link set lo up\n{starts}$MONITOR {arguments}\nexit"));
     format!("exec unshare --pid --net --fork --kill-child --mount-proc sh {script}")
 }
 
@@ -56,7 +57,7 @@ fn the_sickest_comes_first_and_a_key_names_its_line() {
     screen.press("qq");
     assert!(screen.finish().success());
     screen.wait_for(&["Issue", "ISS-"]);
-    assert_eq!(sandbox.json(&["issues", "list"])["issues"].as_array().unwrap().len(), 1);
+    assert_eq!(sandbox.json(&["issues", "list"]).as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -77,7 +78,7 @@ fn a_kill_needs_a_yes_and_passes_the_same_protection() {
     screen.wait_for(&["Send SIGKILL to sleep (pid"]);
     screen.press("\rxy");
     screen.wait_for(&["ended after SIGTERM"]);
-    screen.wait_for(&["of 1 services"]);
+    screen.wait_for(&["of 2 services"]);
     screen.press("\x03");
     assert!(screen.finish().success());
 }
@@ -120,7 +121,8 @@ fn with_no_target_the_same_table_is_printed_once() {
     require!("unshare", "ip", "gcc", "python3");
     require_root!();
     let sandbox = Sandbox::new();
-    let mut screen = sandbox.on_a_terminal(&among(&sandbox, &["python3 idle.py", "./app deadlock"], "investigate"));
+    let mut screen =
+        sandbox.on_a_terminal(&among(&sandbox, &["python3 idle.py", "./app deadlock"], "investigate"));
     assert!(screen.finish().success());
     screen.wait_for(&["Choose one: monitor investigate"]);
     assert_eq!((screen.wait_for(&["app", "blocked"]), screen.wait_for(&["python3 idle.py", "8071"])), (1, 2));
@@ -135,7 +137,10 @@ fn the_cpu_of_children_that_have_exited_is_their_services() {
     let listed = json_of(&sandbox.shell(&among(&sandbox, &[forks], "top")));
     let service = &listed["services"][0];
     // The shell itself uses next to none, and no child lasts from one reading to the next.
-    assert!(service["name"] == "sh" && service["processes"][0]["cpu_percent"].as_f64().unwrap() > 5.0, "{listed:#}");
+    assert!(
+        service["name"] == "sh" && service["processes"][0]["cpu_percent"].as_f64().unwrap() > 5.0,
+        "{listed:#}"
+    );
 }
 
 #[test]

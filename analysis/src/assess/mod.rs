@@ -52,7 +52,6 @@ pub struct Assessment {
     /// The share of the CPU time that goes to collecting garbage, in percent.
     pub(crate) collector_share: f64,
     pub(crate) wait_trap: Option<WaitTrap>,
-    has_advised_attaching: bool,
 }
 
 impl Assessment {
@@ -72,20 +71,22 @@ impl Assessment {
             route: Vec::new(),
             cause_frame: None,
             wait_trap: None,
-            has_advised_attaching: false,
         }
     }
 
     /// Advises what would lift a limitation. One mention of `--attach` is enough.
     fn recover(&mut self, why: &Limitation) {
-        if why.code != Code::AttachRequired || !std::mem::replace(&mut self.has_advised_attaching, true) {
+        if why.code != Code::AttachRequired {
             self.advise(&why.recovery);
+        } else if !self.actions.iter().any(|action| matches!(action, Action::Attach(_))) {
+            self.actions.retain(|action| *action != Action::Advice(why.recovery.clone()));
+            self.actions.push(Action::Attach(why.recovery.clone()));
         }
     }
 
     fn advise(&mut self, advice: &str) {
         let action = Action::Advice(advice.into());
-        if !self.actions.contains(&action) {
+        if !self.actions.contains(&action) && !self.actions.contains(&Action::Attach(advice.into())) {
             self.actions.push(action);
         }
     }

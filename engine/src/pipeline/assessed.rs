@@ -2,8 +2,8 @@
 
 use monitor_analysis::{Assessment, assess};
 use monitor_model::{
-    CodeMap, Extent, Finding, Investigation, ProcessIdentity, Profile, Receipt, StepName, Track, Verdict,
-    Voice, mask,
+    Audience, CodeMap, Extent, Finding, Investigation, NextStep, ProcessIdentity, Profile, Receipt, StepName,
+    Track, Verdict, Voice, mask,
 };
 use serde::de::DeserializeOwned;
 
@@ -15,6 +15,7 @@ pub(super) struct Assessed {
     pub(super) assessment: Assessment,
     /// The code of every process whose stacks may be shown.
     pub(super) code: CodeMap,
+    next: Vec<NextStep>,
 }
 
 impl Assessed {
@@ -42,7 +43,9 @@ impl Assessed {
         for (recorded, placed) in tracks.iter().flat_map(|track| &track.code.files) {
             code.files.entry(recorded.clone()).or_insert_with(|| placed.clone());
         }
-        Ok(Self { capture, assessment, code })
+        let steps = assessment.actions.iter().filter(|_| voice.audience == Audience::Agent);
+        let next = steps.map(|action| voice.step(action, tracks[0].key.pid)).collect();
+        Ok(Self { capture, assessment, code, next })
     }
 
     /// The track that the finding is about.
@@ -100,6 +103,7 @@ impl Assessed {
             project: capture.project.clone(),
             service: capture.service.clone(),
             finding: assessment.finding.clone(),
+            next: self.next.clone(),
             window: capture.window,
             processes: assessment.members.clone(),
             steps: capture.steps.iter().take(3).cloned().collect(),

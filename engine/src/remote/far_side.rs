@@ -112,7 +112,7 @@ fn admit<R: Served + DeserializeOwned>(call: Call, access: Access) -> Result<R, 
         let message =
             format!("refused: this login is read-only, and {operation} is not; use a key with full access");
         return Err(Reply::Failed {
-            code: json!(ErrorKind::Refused),
+            code: json!(ErrorKind::Refused).into(),
             message,
             detail: json!({"read_only": true}),
         });
@@ -125,11 +125,11 @@ fn admit<R: Served + DeserializeOwned>(call: Call, access: Access) -> Result<R, 
 }
 
 fn refusal(kind: ErrorKind, message: String) -> Reply {
-    Reply::Failed { code: json!(kind), message, detail: Value::Null }
+    Reply::Failed { code: json!(kind).into(), message, detail: Value::Null }
 }
 
 fn failed(error: Error) -> Reply {
-    Reply::Failed { code: json!(error.kind()), message: error.to_string(), detail: error.detail() }
+    Reply::Failed { code: json!(error.kind()).into(), message: error.to_string(), detail: error.detail() }
 }
 
 fn with_attachment(result: &impl Serialize, attachment: Vec<u8>) -> Result<Answer, Error> {

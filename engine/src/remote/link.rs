@@ -173,7 +173,7 @@ fn receive(session: &mut BufReader<Session>, time: Duration, version: &str) -> R
             Ok(Answer { result, attachment })
         }
         Reply::Failed { code, message, detail } => Err(RemoteProblem::Failed {
-            kind: serde_json::from_value(code).unwrap_or(ErrorKind::UpstreamError),
+            kind: serde_json::from_value(*code).unwrap_or(ErrorKind::UpstreamError),
             message: words(&message),
             detail: if detail.to_string().len() <= MAX_DETAIL_BYTES { detail } else { Default::default() },
         }),

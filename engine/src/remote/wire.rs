@@ -59,7 +59,7 @@ pub(super) enum Reply {
     },
     /// The operation ran, or was refused, as it would have been for a user on the server.
     Failed {
-        code: Value,
+        code: Box<Value>,
         message: String,
         #[serde(default)]
         detail: Value,

@@ -72,6 +72,7 @@ fn open(new: &NewOccurrence, first: &Occurrence) -> Issue {
         resolved_at: None,
         debut: Debut::of(Novelty::New, &new.context).filter(|_| !new.is_healthy()),
         aliases: Vec::new(),
+        notes: Vec::new(),
     }
 }
 
@@ -119,7 +120,16 @@ pub(crate) fn take_in(life: &mut Life, unblamed: &Life) {
         (issue.last_seen, life.latest) = (other.last_seen, unblamed.latest);
     }
     issue.debut = issue.debut.take().or_else(|| other.debut.clone());
+    issue.notes = joined_notes(issue, other);
     if !issue.aliases.contains(&other.id) {
         issue.aliases.push(other.id.clone());
     }
+}
+
+/// The notes of both, each once, oldest first.
+pub(crate) fn joined_notes(one: &Issue, other: &Issue) -> Vec<monitor_model::Note> {
+    let mut notes = one.notes.clone();
+    notes.extend(other.notes.iter().filter(|note| !one.notes.contains(note)).cloned());
+    notes.sort_by_key(|note| note.at);
+    notes
 }

@@ -26,6 +26,7 @@ pub(crate) fn absorb(ours: Option<&Life>, theirs: &Life, added: &[Dated]) -> Opt
         occurrence_count: ours.issue.occurrence_count + count,
         reopened_count: ours.issue.reopened_count,
         debut: ours.issue.debut.clone(),
+        notes: lifecycle::joined_notes(&ours.issue, &theirs.issue),
         aliases: BTreeSet::from_iter(
             [&ours.issue, &theirs.issue].into_iter().flat_map(|it| it.aliases.clone()),
         )

@@ -1,13 +1,12 @@
 //! The four default tools that act.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use monitor_engine::operations::{
     KillRequest, ProfileCapture, ProfileRequest, ProfileType, RecordRequest, ScreenRecording,
 };
-use monitor_engine::{InvestigateOptions, LONGEST_WINDOW, RunOptions, SHORTEST_WINDOW, Target, Ttl};
-use monitor_model::{Investigation, KillReport, KillResult, KillSafety, RunContext, Verdict};
+use monitor_engine::{LONGEST_WINDOW, SHORTEST_WINDOW, Target};
+use monitor_model::{KillReport, KillResult, KillSafety};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +16,6 @@ use crate::failure::Failure;
 use crate::fit::Spare;
 use crate::tool::{Effect, Tool};
 
-const REPORT_BYTES: usize = 16_000;
 const USUAL_RECORDING: Duration = Duration::from_secs(30);
 
 pub(super) fn tools() -> [Tool; 4] {
@@ -31,22 +29,7 @@ pub(super) fn tools() -> [Tool; 4] {
         )
         .writes(Effect::Adds, "captured")
         .sparing(&[Spare::Tail { of: "/profile/symbols", keep: 5 }]),
-        Tool::new(
-            "monitor_investigate",
-            "Finds what is wrong with a process and names the guilty line, in finding.culprit. It profiles the \
-             running process, keeps the evidence as a bundle, and records the fault as an issue.",
-            investigate,
-        )
-        .writes(Effect::Adds, "investigated")
-        .within(REPORT_BYTES)
-        .sparing(&[
-            Spare::Field { of: "/occurrence", name: "finding" },
-            Spare::Tail { of: "/semantic_hits", keep: 3 },
-            Spare::Tail { of: "/profile/symbols", keep: 10 },
-            Spare::Tail { of: "/correlations", keep: 1 },
-            Spare::Tail { of: "/semantic_hits", keep: 0 },
-            Spare::Tail { of: "/profile/symbols", keep: 3 },
-        ]),
+        super::investigate::tool(),
         Tool::new(
             "monitor_record",
             "Films the whole screen, and not only the process's windows, into a private file. It needs a display.",
@@ -62,7 +45,7 @@ pub(super) fn kill_tool(name: &'static str) -> Tool {
     Tool::new(name, description, kill).writes(Effect::Destroys, "killed")
 }
 
-fn clamped(Seconds(length): Seconds) -> Duration {
+pub(super) fn clamped(Seconds(length): Seconds) -> Duration {
     length.clamp(SHORTEST_WINDOW, LONGEST_WINDOW)
 }
 
@@ -139,56 +122,6 @@ fn profile(arguments: ProfileArguments, call: &Call<'_>) -> Result<ProfileCaptur
         attach: arguments.attach.unwrap_or(false),
         max_pause: arguments.max_pause.map(|Seconds(time)| time),
     })
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct InvestigateArguments {
-    /// The process. A wrapper such as npm or a shell leads to the descendant that does the work.
-    pid: Pid,
-    /// Seconds to watch, from 1 to 300. By default until the answer is sure: 1 to 30.
-    duration: Option<Seconds>,
-    /// Allow opening Node's inspector by signal, attaching to a JVM, and stopping threads briefly.
-    attach: Option<bool>,
-    /// Seconds that a probe may pause it for: 0.05 by default, 0.25 with attach.
-    max_pause: Option<Seconds>,
-    /// The root of the source, if it cannot be found by itself.
-    codebase: Option<PathBuf>,
-    /// How long to keep the bundle: 90m, 24h, 7d, a date, or never. 7d unless the settings say otherwise.
-    #[schemars(with = "Option<String>")]
-    ttl: Option<Ttl>,
-    /// Write no bundle. The occurrence is still recorded, without evidence.
-    no_save: Option<bool>,
-    /// Film the screen during the window, and add the video to the bundle.
-    record: Option<bool>,
-    #[serde(flatten)]
-    context: RunContext,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Investigated {
-    investigated: bool,
-    #[serde(flatten)]
-    report: Investigation,
-}
-
-fn investigate(arguments: InvestigateArguments, call: &Call<'_>) -> Result<Investigated, Failure> {
-    let run = RunOptions {
-        codebase: arguments.codebase.filter(|root| !root.as_os_str().is_empty()),
-        ttl: arguments.ttl,
-        no_save: arguments.no_save.unwrap_or(false),
-        context: arguments.context,
-        ..RunOptions::default()
-    };
-    let options = InvestigateOptions {
-        run,
-        duration: arguments.duration.map(clamped),
-        attach: arguments.attach.unwrap_or(false),
-        max_pause: arguments.max_pause.map(|Seconds(time)| time),
-        record_screen: arguments.record.unwrap_or(false),
-        ..InvestigateOptions::default()
-    };
-    let report = call.investigate(arguments.pid.0, &options)?;
-    Ok(Investigated { investigated: report.verdict == Verdict::Complete, report })
 }
 
 #[derive(Deserialize, JsonSchema)]

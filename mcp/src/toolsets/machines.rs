@@ -19,7 +19,8 @@ pub(super) struct Machines;
 impl Toolset for Machines {
     fn instructions(&self) -> &'static str {
         "open_ports finds the pid behind a port. alerts_history holds only what a running `monitor watch` \
-         recorded, so an empty one is no proof of health. network_scan sends packets to the local network. \
+         recorded, so an empty one is no proof of health.\n\
+         network_scan sends packets to the local network.\n\
          A tool that takes server runs on that server of the settings: pass it again with any pid from there."
     }
 

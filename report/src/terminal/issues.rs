@@ -97,6 +97,10 @@ impl Terminal {
         page.list("Lease", detail.lease_error.as_ref().map(|why| format!("unknown: {why}")).as_slice());
         let resolved = issue.resolved_at.map(|then| wording::ago(&self.now, then));
         page.list("Resolved", resolved.as_slice());
+        let notes = issue.notes.iter().map(|note| {
+            format!("{}, {}: {}", wording::local(&self.now, note.at), note.status.as_str(), note.text)
+        });
+        page.list("Notes", &Vec::from_iter(notes));
         if issue.reopened_count > 0 {
             page.field("Reopened", PLAIN, &counted(issue.reopened_count, "time"));
         }

@@ -33,7 +33,10 @@ fn monitor_is_pushed_once_and_a_changed_copy_is_never_run() {
 
     let report = here.investigate(&workload, &["--server", &destination, "--push"]);
     workload.assert_blamed(&report, "cpu", &["count_words"]);
-    assert_eq!((&report["server"], &report["occurrence"]["host"]), (&json!(destination), &json!("127.0.0.1")));
+    assert_eq!(
+        (&report["server"], &report["occurrence"]["host"]),
+        (&json!(destination), &json!("127.0.0.1"))
+    );
     let [copy] = &server.left_behind()[..] else { panic!("{:?}", server.left_behind()) };
     let (file, folder) = (copy.metadata().unwrap(), copy.parent().unwrap().metadata().unwrap());
     assert_eq!((file.mode() & 0o777, folder.mode() & 0o777), (0o700, 0o700));
@@ -75,14 +78,22 @@ fn sudo_gives_roots_rights_and_its_refusals_are_named() {
     require!("sshd", "ssh", "gcc", "sudo", "unshare", "setpriv");
     require_root!();
     let server = Sshd::start();
-    let ((mut here, destination), workload) = (newcomer(&server), server.far.start("indexer-c", "./app words"));
+    let ((mut here, destination), workload) =
+        (newcomer(&server), server.far.start("indexer-c", "./app words"));
     offer(&mut here, std::env::consts::ARCH, &format!(r#"exec {MONITOR:?} "$@""#));
     // The real sudo, called by an ordinary user, with rules that only it sees.
     let rules = server.far.write("sudoers", "");
     fs::set_permissions(&rules, fs::Permissions::from_mode(0o440)).unwrap();
-    let sudo = format!(r#"mount --bind {rules} /etc/sudoers && exec {AS_NOBODY} {} "$@""#, which("sudo").unwrap().display());
+    let sudo = format!(
+        r#"mount --bind {rules} /etc/sudoers && exec {AS_NOBODY} {} "$@""#,
+        which("sudo").unwrap().display()
+    );
     server.add_program("sudo", &format!(r#"exec unshare --mount sh -c '{sudo}' sh "$@""#));
-    let allow = |rule: &str| server.far.write("sudoers", format!("Defaults !fqdn, !syslog, !mail_no_user, env_keep+=TMPDIR\n{rule}\n"));
+    let allow = |rule: &str| {
+        server
+            .far
+            .write("sudoers", format!("Defaults !fqdn, !syslog, !mail_no_user, env_keep+=TMPDIR\n{rule}\n"))
+    };
     let ports = ["ports", "--server", &destination, "--sudo"];
 
     allow("nobody ALL=(ALL) ALL");
@@ -105,17 +116,28 @@ fn a_checkout_here_supplies_the_source_and_makes_no_second_issue() {
     let here = server.client();
     let workload = server.far.checkout("indexer-c").built().sh("rm indexer.c").start("./app words");
     let commit = "git init -q && git add . && git -c user.name=dev -c user.email=dev@example.com commit -qm 'Count words'";
-    let checkout = here.checkout("indexer-c").sh(&format!("echo '{{\"name\":\"other\"}}' >package.json; {commit}")).folder;
+    let checkout = here
+        .checkout("indexer-c")
+        .sh(&format!("echo '{{\"name\":\"other\"}}' >package.json; {commit}"))
+        .folder;
 
     let bare = here.investigate(&workload, &["--server", "web"]);
     assert_eq!(step(&bare, "correlate")["limitation_code"], "source_unavailable");
     let report = here.investigate(&workload, &["--server", "web", "--codebase", checkout.to_str().unwrap()]);
     let code = &report["correlations"][0];
     assert!(code["source"].to_string().contains("CULPRIT count_words"), "{:#}", report["steps"]);
-    assert_eq!((&code["last_commit"]["subject"], &step(&report, "correlate")["limitation_code"]), (&json!("Count words"), &json!(null)));
-    assert_eq!((&report["issue"]["id"], &report["issue"]["occurrence_count"]), (&bare["issue"]["id"], &json!(2)));
+    assert_eq!(
+        (&code["last_commit"]["subject"], &step(&report, "correlate")["limitation_code"]),
+        (&json!("Count words"), &json!("companion_missing"))
+    );
+    assert_eq!(
+        (&report["issue"]["id"], &report["issue"]["occurrence_count"]),
+        (&bare["issue"]["id"], &json!(2))
+    );
     fs::remove_dir_all(&checkout).unwrap();
-    assert!(here.stdout(&["report", report["stash"]["uri"].as_str().unwrap()]).contains("CULPRIT count_words"));
+    assert!(
+        here.stdout(&["report", report["stash"]["uri"].as_str().unwrap()]).contains("CULPRIT count_words")
+    );
 }
 
 #[test]
@@ -125,5 +147,9 @@ fn what_ran_on_the_server_is_quoted_and_not_a_checkout_that_has_moved_on() {
     let (here, workload) = (server.client(), server.far.start("indexer-c", "./app words"));
     let checkout = here.checkout("indexer-c").sh("sed -i s/strlen/mended/ indexer.c").folder;
     let report = here.investigate(&workload, &["--server", "web", "--codebase", checkout.to_str().unwrap()]);
-    assert!(report["correlations"][0]["source"].to_string().contains("strlen"), "{:#}", report["correlations"]);
+    assert!(
+        report["correlations"][0]["source"].to_string().contains("strlen"),
+        "{:#}",
+        report["correlations"]
+    );
 }
