@@ -74,3 +74,22 @@ fn installing_from_git_finds_one_package_with_a_program() {
         .collect();
     assert_eq!(with_programs, ["monitor".into()].into());
 }
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let pages =
+        std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    for page in pages.chain(["README.md", "CHANGELOG.md"].map(PathBuf::from)) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let is_it = |line: &str| {
+                line.starts_with('#')
+                    && line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-") == anchor
+            };
+            let has_anchor = || std::fs::read_to_string(&target).unwrap().lines().any(is_it);
+            assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{page:?} links to {link}");
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use monitor_model::RunContext;
 use serde_json::Value;
 
 use crate::tool::{Effect, Tool};
@@ -23,7 +24,11 @@ fn describe(tool: &Tool) -> String {
         Effect::Sets | Effect::Adds => "Writes",
         Effect::Destroys => "Destroys",
     };
-    let reach = if tool.leaves_this_host { ", and can leave this host" } else { "" };
+    let reach = match (tool.leaves_this_host, servers::takes_one(tool)) {
+        (true, _) => ", and can leave this host",
+        (_, true) => "; takes `server`",
+        _ => "",
+    };
     let mut parts = vec![format!("### `{}`", tool.name), format!("*{effect}{reach}.* {}", tool.description)];
     let is_required = |name: &str| {
         tool.input
@@ -31,18 +36,24 @@ fn describe(tool: &Tool) -> String {
             .and_then(Value::as_array)
             .is_some_and(|all| all.iter().any(|one| one == name))
     };
-    let mut arguments: Vec<_> = tool.arguments().filter(|(name, _)| *name != "expected_runtime_id").collect();
-    arguments.sort_by_key(|(name, _)| (!is_required(name), *name));
-    let row = |(name, schema): (&String, &Value)| {
-        let meaning =
-            schema["description"].as_str().unwrap_or_default().replace('\n', " ").replace('|', "\\|");
-        let required = if is_required(name) { ", required" } else { "" };
-        format!("\n| `{name}` | {}{required} | {meaning} |", kind(schema))
+    // The manual says these once for all tools.
+    let labels = if tool.arguments().any(|(name, _)| name == "git_sha") {
+        schema::of_arguments::<RunContext>()
+    } else {
+        Default::default()
     };
-    let rows: String = arguments.into_iter().map(row).chain(servers::reference_row(tool)).collect();
-    if !rows.is_empty() {
-        parts.push(format!("| Argument | Type | Meaning |\n|---|---|---|{rows}"));
-    }
+    let is_common = |name: &str| {
+        ["confirm", "expected_runtime_id"].contains(&name)
+            || labels.get("properties").is_some_and(|it| it.get(name).is_some())
+    };
+    let mut arguments: Vec<_> = tool.arguments().filter(|(name, _)| !is_common(name)).collect();
+    arguments.sort_by_key(|(name, _)| (!is_required(name), *name));
+    let item = |(name, schema): (&String, &Value)| {
+        let meaning = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+        let required = if is_required(name) { ", required" } else { "" };
+        format!("- `{name}` ({}{required}): {meaning}", kind(schema)).trim_end_matches([':', ' ']).to_owned()
+    };
+    parts.extend((!arguments.is_empty()).then(|| Vec::from_iter(arguments.into_iter().map(item)).join("\n")));
     let result = tool.output.get("anyOf").and_then(|shapes| shapes.get(0)?.as_object());
     let shapes = result.into_iter().flat_map(|result| schema::shapes(&tool.output, result));
     let fields = shapes.filter_map(|shape| shape.get("properties")?.as_object()).flatten();

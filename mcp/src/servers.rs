@@ -38,17 +38,13 @@ fn are_offered(options: &Options) -> bool {
     options.toolsets.iter().any(|name| name == TOOLSET)
 }
 
-/// The row of the argument in the reference, for a tool that can take it.
-pub(crate) fn reference_row(tool: &Tool) -> Option<String> {
-    let row = format!(
-        "\n| `{ARGUMENT}` | string | With `--toolset {TOOLSET}`: run on this [server](servers.md). |"
-    );
-    TOOLS.contains(&tool.name).then_some(row)
+pub(crate) fn takes_one(tool: &Tool) -> bool {
+    TOOLS.contains(&tool.name)
 }
 
 /// The tool, with the argument if it takes one.
 pub(crate) fn offer(tool: Tool, options: &Options) -> Tool {
-    if !are_offered(options) || !TOOLS.contains(&tool.name) {
+    if !are_offered(options) || !takes_one(tool) {
         return tool;
     }
     let description = "Run on this server of monitor's settings, over SSH, and not on this machine. A pid is that \
@@ -64,7 +60,7 @@ pub(crate) fn chosen(
     arguments: &mut Object,
 ) -> Result<Option<Engine>, Failure> {
     let Some(server) = arguments.remove(ARGUMENT) else { return Ok(None) };
-    if !TOOLS.contains(&tool.name) {
+    if !takes_one(tool) {
         return Err(Failure::invalid(format!("{} works on this machine only; leave out server", tool.name)));
     }
     if !are_offered(options) {

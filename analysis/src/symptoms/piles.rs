@@ -12,9 +12,21 @@ pub(crate) const PILE: f64 = 8.0;
 const FLOOR: Floor = Floor { amount: PILE, rate: 0.0 };
 
 fn growth_of(track: &Track, count: fn(&Reading) -> Option<u32>) -> Growth {
-    let mut points = series(track, &track.measurements.readings, |reading| count(reading).map(f64::from));
-    bridge(&mut points, |before, after| is_in_setup(track, before, after));
-    Growth::of(&points, FLOOR)
+    let (readings, count) = (&track.measurements.readings, |reading: &Reading| count(reading).map(f64::from));
+    let raw = readings.iter().filter_map(|it| Some(Point { at_seconds: it.at_seconds, value: count(it)? }));
+    judge(series(track, readings, count), &Vec::from_iter(raw), |before, after| {
+        is_in_setup(track, before, after)
+    })
+}
+
+/// `own` is `raw` without what was gained while a probe was set up. On a crowded machine that can take most of a
+/// window, and a count that was held level has not been seen to stop.
+fn judge(mut own: Vec<Point>, raw: &[Point], is_level: impl Fn(Point, Point) -> bool) -> Growth {
+    bridge(&mut own, is_level);
+    match Growth::of(&own, FLOOR) {
+        Growth::None => Growth::of(raw, FLOOR).trend().map_or(Growth::None, Growth::Unsettled),
+        growth => growth,
+    }
 }
 
 /// A count is held level while a probe is set up, which would pass for the end of a leak. It gets the pace of the rest there.
@@ -142,6 +154,20 @@ pub(super) fn descriptors(track: &Track, doubts: &mut Vec<Doubt>) -> Option<Faul
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_set_up_leaves_a_leak_unsettled_and_not_over() {
+        let points = |values: [f64; 7]| {
+            Vec::from_iter((0u8..).zip(values).map(|(at, value)| Point { at_seconds: at.into(), value }))
+        };
+        let growth = |raw| {
+            judge(points([35.0, 38.0, 41.0, 41.0, 41.0, 41.0, 41.0]), &points(raw), |before, _| {
+                before.at_seconds >= 2.0
+            })
+        };
+        assert!(matches!(growth([20.0, 23.0, 26.0, 32.0, 35.0, 38.0, 41.0]), Growth::Unsettled(_)));
+        assert_eq!(growth([32.0, 35.0, 38.0, 41.0, 41.0, 41.0, 41.0]), Growth::None);
+    }
 
     #[test]
     fn a_leak_is_not_over_because_a_probe_was_set_up() {
