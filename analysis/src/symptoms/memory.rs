@@ -82,6 +82,9 @@ pub(super) fn examine(track: &Track, doubts: &mut Vec<Doubt>) -> Option<Fault> {
     let now = measured.readings.last().map_or(0.0, |last| last.at_seconds);
     let is_current = counts.last().is_some_and(|last| now - last.at_seconds <= STALE_SECONDS)
         || resident(track).trend().is_some();
+    // A brief rise just before an exit can never be settled, and code that is being compiled gives one.
+    let is_brief = live.trend().is_some_and(|trend| trend.seconds < measured.seconds() / 2.0);
+    let is_current = is_current && !(track.has_exited && is_brief && resident(track).lasting().is_none());
     let was_growing = live.lasting().filter(|_| !is_current);
     let live = if is_current { live } else { Growth::None };
     if let Some(trend) = live.lasting().filter(is_long_enough) {
@@ -198,4 +201,35 @@ fn leak(trend: &Trend, what: &str, track: &Track) -> Fault {
         fault.evidence.push("the garbage collector takes most of the CPU time, because of it".into());
     }
     fault
+}
+
+#[cfg(test)]
+mod tests {
+    use monitor_model::{Chunk, Measurements, Reading, Stream};
+
+    use super::*;
+
+    #[test]
+    fn a_brief_rise_before_an_exit_is_only_a_doubt() {
+        let reading =
+            |second: u8| Reading { at_seconds: second.into(), rss_bytes: 60 << 20, ..Reading::default() };
+        let count = |step: u8| Chunk {
+            at_seconds: 5.0 + 0.4 * f64::from(step),
+            count: Some(7e6 + 2e5 * f64::from(step)),
+            ..Chunk::default()
+        };
+        let judge = |has_exited| {
+            let measurements =
+                Measurements { readings: (0..=7).map(reading).collect(), ..Measurements::default() };
+            let streams =
+                vec![Stream { chunks: (0..5).map(count).collect(), ..Stream::of(Signal::LiveHeap) }];
+            let mut doubts = Vec::new();
+            (
+                examine(&Track { has_exited, measurements, streams, ..Track::default() }, &mut doubts)
+                    .is_some(),
+                doubts.len(),
+            )
+        };
+        assert_eq!([false, true].map(judge), [(true, 0), (false, 1)]);
+    }
 }
