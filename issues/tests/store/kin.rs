@@ -101,3 +101,50 @@ pub(crate) fn assert_migrated_to_healthy(store: &Store) {
     );
     assert!(store.events_after(0, 99).unwrap().iter().all(|event| event.issue.id != shown.issue.id));
 }
+
+/// Both fixtures of version 2 hold a healthy run, and an issue that took in another and was resolved with a note.
+fn assert_version_2(store: &Store) {
+    let issue = store.list(&IssueQuery::default()).unwrap().issues.remove(0);
+    assert_eq!(
+        (issue.status, issue.occurrence_count, &*issue.notes[0].text),
+        (IssueStatus::Resolved, 2, "Parsed once.")
+    );
+    assert_eq!(store.show(&issue.aliases[0], 9).unwrap().occurrences.len(), 2);
+    assert_eq!(store.issue_of_evidence("first").unwrap().unwrap().id, issue.id);
+    assert_eq!(
+        total(store, IssueQuery { statuses: vec![IssueStatus::Healthy], ..IssueQuery::default() }),
+        (1, 1)
+    );
+    let again = store.record(named(99)).unwrap();
+    assert_eq!((again.novelty, again.issue.notes), (Novelty::Regressed, issue.notes));
+}
+
+#[test]
+fn a_file_of_version_2_opens_whole() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, include_bytes!("../fixtures/v2.db")).unwrap();
+    assert_version_2(&Store::open(file.path()).unwrap());
+}
+
+#[test]
+fn a_database_of_version_2_opens_whole() {
+    let Some(postgres) = monitor_test_support::Postgres::shared() else { return };
+    let database = postgres.new_database();
+    postgres.sql(&database, include_str!("../fixtures/v2.sql"));
+    assert_version_2(&Store::connect(&crate::server_at(&postgres.url(&database))).unwrap());
+}
+
+#[test]
+fn notes_follow_their_issue_through_both_kinds_of_merge() {
+    let [(_here, ours), (_there, theirs)] = [(); 2].map(|()| crate::file_store());
+    for (store, new, note, second) in
+        [(&ours, unblamed(0), "Seen.", 1), (&theirs, named(2), "Parsed once.", 3)]
+    {
+        let id = store.record(new).unwrap().issue.id;
+        store.set_status_with_note(&id, IssueStatus::Open, Some(note), at(second)).unwrap();
+    }
+    let id = ours.record(named(4)).unwrap().issue.id;
+    ours.merge(&theirs).unwrap();
+    let notes = ours.show(&id, 1).unwrap().issue.notes;
+    assert_eq!(Vec::from_iter(notes.iter().map(|note| &*note.text)), ["Seen.", "Parsed once."]);
+}
