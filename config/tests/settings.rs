@@ -57,7 +57,8 @@ fn version_1_is_read_and_no_credential_is_shown() {
         "stores.evidence": "s3://incidents/shop", "stores.metadata_credentials": true,
         "servers.web.host": "web1.example.com", "servers.web.user": "deploy", "servers.web.port": 2222,
         "servers.web.key": "/home/app/.ssh/deploy", "servers.web.bin": "/opt/monitor/bin/monitor",
-        "servers.web.local": false,
+        "servers.web.local": false, "servers.web.sudo": false, "servers.web.push": false,
+        "servers.here.sudo": false, "servers.here.push": false,
         "servers.here.host": "here", "servers.here.user": null, "servers.here.port": null,
         "servers.here.key": null, "servers.here.bin": "monitor", "servers.here.local": true,
     });

@@ -28,11 +28,34 @@ pub(crate) enum Match {
     Container,
 }
 
+/// A name that was asked for.
+pub(crate) struct Wanted<'a> {
+    word: &'a str,
+    /// The file that it leads to from here, if it is a path.
+    file: Option<PathBuf>,
+}
+
+impl<'a> Wanted<'a> {
+    pub(crate) fn of(word: &'a str) -> Self {
+        Self { word, file: word.contains('/').then(|| Path::new(word).canonicalize().ok()).flatten() }
+    }
+
+    fn is_path(&self, path: &Path) -> bool {
+        // `./app.py` means no other folder's, if there is one here.
+        let may_be_an_end = Path::new(self.word).file_name().is_some()
+            && !(self.word.starts_with("./") && self.file.is_some());
+        self.file.as_deref() == Some(path)
+            || (may_be_an_end && path.ends_with(self.word.trim_start_matches("./")))
+    }
+}
+
 /// The names of one process, apart from the kernel's.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Names {
     executable: Option<PathBuf>,
     entry: EntryPoint,
+    /// What the kernel's name was cut from.
+    whole_name: Option<String>,
     pub(crate) placement: Placement,
     container_names: Vec<String>,
 }
@@ -57,6 +80,7 @@ impl Names {
             let entry =
                 if stem.as_ref().is_none_or(has) { EntryPoint::of(&process) } else { EntryPoint::default() };
             Some(Self {
+                whole_name: whole_name(&process),
                 executable: process.executable(),
                 entry,
                 placement: Placement::of(*pid),
@@ -100,9 +124,11 @@ impl Names {
         self.executable.is_some() && (&self.executable, &self.entry) == (&other.executable, &other.entry)
     }
 
-    pub(crate) fn matches(&self, process: &ProcessSummary, word: &str) -> Option<Match> {
-        let is_path = |path: &PathBuf| {
-            Path::new(word).file_name().is_some() && path.ends_with(word.trim_start_matches("./"))
+    pub(crate) fn matches(&self, process: &ProcessSummary, wanted: &Wanted<'_>) -> Option<Match> {
+        let (word, is_path) = (wanted.word, |path: &PathBuf| wanted.is_path(path));
+        // A title may go on after the name.
+        let is_whole = |whole: &String| {
+            whole.strip_prefix(word).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
         };
         let is_script = |path: &PathBuf| is_path(path) || path.file_stem() == Some(OsStr::new(word));
         let has_id = |it: &Container| {
@@ -110,7 +136,9 @@ impl Names {
         };
         let unit = self.placement.unit.as_deref();
         if process.name == word
-            || (process.name.len() == NAME_LENGTH && word.starts_with(&process.name))
+            || (process.name.len() == NAME_LENGTH
+                && word.starts_with(&process.name)
+                && self.whole_name.as_ref().is_none_or(is_whole))
             || self.entry.name.as_deref() == Some(word)
             || self.entry.script.as_ref().is_some_and(is_script)
         {
@@ -127,6 +155,12 @@ impl Names {
     }
 }
 
+fn whole_name(process: &Process) -> Option<String> {
+    let name = Some(process.name()).filter(|name| name.len() == NAME_LENGTH)?;
+    let paths = process.arguments().into_iter().map(PathBuf::from).chain(process.executable());
+    paths.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).find(|file| file.starts_with(name))
+}
+
 /// Fills in the script, unit and container of each row that has a process.
 pub(crate) fn label<T>(rows: &mut [T], slot: impl Fn(&mut T) -> Option<(u32, &mut Deployment)>) {
     let slots = Vec::from_iter(rows.iter_mut().filter_map(slot));
@@ -138,9 +172,10 @@ pub(crate) fn label<T>(rows: &mut [T], slot: impl Fn(&mut T) -> Option<(u32, &mu
 pub fn answer_to(processes: &[&ProcessSummary], words: &[String]) -> Vec<bool> {
     let mut verdicts = vec![false; processes.len()];
     for word in words {
-        let names = Names::like(processes.iter().map(|process| process.pid), word);
+        let (names, wanted) =
+            (Names::like(processes.iter().map(|process| process.pid), word), Wanted::of(word));
         for ((verdict, process), names) in verdicts.iter_mut().zip(processes).zip(names) {
-            *verdict |= names.matches(process, word).is_some();
+            *verdict |= names.matches(process, &wanted).is_some();
         }
     }
     verdicts

@@ -6,7 +6,7 @@ use monitor_host::{ProcessSummary, list_processes, owners_of_port};
 
 use crate::Error;
 use crate::forest::Forest;
-use crate::names::{Match, Names};
+use crate::names::{Match, Names, Wanted};
 
 /// A service that was asked for.
 pub(crate) struct Found {
@@ -25,12 +25,24 @@ impl Found {
 pub(crate) fn by_name(name: &str) -> Result<Found, Error> {
     let (all, missing) = (list_processes(), || Error::NoSuchName(name.into()));
     let running = Vec::from_iter(all.iter().filter(|it| !it.is_zombie() && it.pid != std::process::id()));
-    let names = Names::like(running.iter().map(|process| process.pid), name);
+    let (names, wanted) = (Names::like(running.iter().map(|process| process.pid), name), Wanted::of(name));
     let matches =
-        running.iter().zip(&names).filter_map(|(it, names)| Some((names.matches(it, name)?, it.pid)));
-    let matches = Vec::from_iter(matches);
-    let (best, _) = *matches.iter().min().ok_or_else(missing)?;
-    let pids = matches.iter().filter(|(kind, _)| *kind == best).map(|(_, pid)| *pid);
+        running.iter().zip(&names).filter_map(|(it, names)| Some((names.matches(it, &wanted)?, *it)));
+    let mut matches = Vec::from_iter(matches);
+    // A script that calls monitor is often named after the service that it asks about.
+    let ours = Vec::from_iter(Forest::of(&all).lineage(std::process::id()));
+    let is_caller =
+        |it: &ProcessSummary| it.protection().is_none() && ours.iter().any(|own| own.pid == it.pid);
+    matches.retain(|(_, it)| !(is_caller(it) && ours.first().is_some_and(|me| me.group == it.group)));
+    // Each pod has a container that only holds its namespaces.
+    let is_aside = |(kind, it): &(Match, &ProcessSummary)| {
+        is_caller(it) || (*kind == Match::Container && it.name == "pause")
+    };
+    if !matches.iter().all(is_aside) {
+        matches.retain(|found| !is_aside(found));
+    }
+    let best = matches.iter().map(|(kind, _)| *kind).min().ok_or_else(missing)?;
+    let pids = matches.iter().filter(|(kind, _)| *kind == best).map(|(_, it)| it.pid);
     one_service(&all, &pids.collect(), best >= Match::Unit, format!("the name {name:?}"))?.ok_or_else(missing)
 }
 

@@ -153,3 +153,40 @@ fn kernel_threads_are_listed_only_when_asked_for() {
         assert_eq!((has_one(listing), has_one(&[listing, &["--kernel"]].concat())), (false, is_visible));
     }
 }
+
+#[test]
+fn a_name_that_only_resembles_a_process_does_not_find_it() {
+    require!("python3", "node", "bash");
+    let (sandbox, name) = (Sandbox::new(), unique("payments_worker"));
+    let (file, inline, job) = (format!("{name}.py"), format!("{name}.js"), unique("job"));
+    let script = format!("exec 2>&1; \"$1\" analyze {job}; true");
+    let files =
+        [(&*file, SERVER), ("idle.sh", "echo ready; sleep 600; true"), (&*format!("{job}.sh"), &*script)];
+    let checkout = || sandbox.program_of(&name, &files);
+    checkout().sh(&format!("cp /bin/bash {name}_eu && ln -s . current"));
+    let is_missing = |target: &str| sandbox.error(&["analyze", target]).contains("no process is named");
+
+    let long = checkout().start(&format!("./{name}_eu -euo pipefail idle.sh"));
+    assert_eq!(found(&sandbox, &format!("{name}_eu")), long.pid());
+    assert!(is_missing(&format!("{name}_us")));
+    assert_eq!(found(&sandbox, &format!("{}/current/{name}_eu", long.folder.display())), long.pid());
+    let shell = checkout().start("bash -euo pipefail idle.sh");
+    assert_eq!(found(&sandbox, &format!("{name}/idle.sh")), shell.pid());
+
+    let _node =
+        checkout().start(&format!("node -e 'console.log(\"ready\"); setTimeout(() => 0, 6e5)' {inline}"));
+    assert!(is_missing(&inline));
+
+    let _app = checkout().start(&format!("python3 {file}"));
+    let monitor = env!("CARGO_BIN_EXE_monitor");
+    let elsewhere = format!("mkdir other; cd other; touch {file}; {monitor} analyze ./{file}");
+    for line in [elsewhere, format!("sh {job}.sh {monitor}")] {
+        let output = std::process::Command::new("sh")
+            .args(["-c", &line])
+            .current_dir(&long.folder)
+            .env("HOME", sandbox.home())
+            .output()
+            .unwrap();
+        assert!(text(&[output.stdout, output.stderr].concat()).contains("no process is named"), "{line}");
+    }
+}

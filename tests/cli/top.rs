@@ -13,7 +13,7 @@ fn among(sandbox: &Sandbox, services: &[&str], arguments: &str) -> String {
     let folder = sandbox.checkout("indexer-c").built().folder;
     sandbox.write(folder.join("idle.py").to_str().unwrap(), IDLE);
     let start = |(index, service)| {
-        format!("setsid {service} >said{index} &\nuntil grep -q ready said{index}; do sleep 0.05; done\n")
+        format!("setsid {service} >said{index} &\nuntil grep -qs ready said{index}; do sleep 0.05; done\n")
     };
     let starts: String = services.iter().enumerate().map(start).collect();
     let script = sandbox

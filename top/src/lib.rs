@@ -8,10 +8,10 @@ mod theme;
 use std::io;
 use std::time::Duration;
 
+use crossterm::event::{self, Event, KeyEventKind};
 use monitor_engine::{Engine, InvestigateOptions};
 use monitor_model::{Cut, Investigation, Window};
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use crate::draw::Look;
 use crate::jobs::Jobs;

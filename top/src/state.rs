@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use monitor_model::{Investigation, KillResult, Overview, ProcessKey, Service, ServiceProcess, mask};
 use monitor_report::services::{cells, process_cells};
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::jobs::News;
 
@@ -62,6 +62,13 @@ impl Row<'_> {
         let (pid, started) =
             self.process.map_or((self.service.pid, self.service.started), |it| (it.row.pid, it.started));
         (ProcessKey { pid, started }, self.process.is_some())
+    }
+
+    /// For a service, the process that it goes by: ending only its wrapper would leave that running.
+    fn namesake(self) -> Self {
+        let Service { name, deployment, processes, .. } = self.service;
+        let named = processes.iter().find(|it| (&it.row.name, &it.row.deployment) == (name, deployment));
+        Self { process: self.process.or(named), ..self }
     }
 
     /// The very process that has its pid. A service may go by another's name.
@@ -205,6 +212,7 @@ impl State {
     fn press_in_list(&mut self, code: KeyCode) -> Option<Wish> {
         let rows = self.rows();
         let row = self.selected(&rows).map(|place| rows[place]);
+        let victim = row.map(|row| (row.namesake().id().0, row.namesake().name()));
         let row = row.map(|row| (row.id(), Row { process: None, ..row }.id(), row.name()));
         match (code, row) {
             (KeyCode::Char('q'), _) => return Some(Wish::Quit),
@@ -233,9 +241,10 @@ impl State {
                 (self.chosen, self.investigating) = (Some(id), Some(name));
                 return Some(Wish::Investigate(id.0));
             }
-            (KeyCode::Char(letter @ ('x' | 'X')), Some((id, _, name))) => {
+            (KeyCode::Char(letter @ ('x' | 'X')), Some((id, ..))) => {
+                let (process, name) = victim?;
                 (self.chosen, self.mode) =
-                    (Some(id), Mode::ConfirmKill { process: id.0, name, force: letter == 'X' });
+                    (Some(id), Mode::ConfirmKill { process, name, force: letter == 'X' });
             }
             _ => {}
         }

@@ -20,6 +20,13 @@ pub(crate) fn script_path(process: &Process, argument: impl AsRef<Path>) -> Opti
     existing_path(process, argument).or_else(|| gone().filter(|_| is_script))
 }
 
+/// The arguments before any of `options`, which give the program as text. Those after it are that program's own.
+pub(crate) fn before_code<'a>(arguments: &'a [OsString], options: &[&str]) -> &'a [OsString] {
+    let gives_code =
+        |word: &OsString| options.contains(&word.to_string_lossy().split('=').next().unwrap_or_default());
+    &arguments[..arguments.iter().position(gives_code).unwrap_or(arguments.len())]
+}
+
 /// The first argument that is no option, no option's value and none of `commands`.
 pub(crate) fn script_argument<'a>(
     arguments: &'a [OsString],

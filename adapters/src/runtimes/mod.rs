@@ -36,7 +36,7 @@ use std::time::Duration;
 use monitor_host::Process;
 use monitor_model::{Chunk, HeapHabit, Limitation, Signal, Window};
 
-pub(crate) use arguments::{existing_path, option_value, script_argument, script_path};
+pub(crate) use arguments::{before_code, existing_path, option_value, script_argument, script_path};
 pub(crate) use executable::{Executable, executable_name, has_library, is_called};
 pub use go::{RESTORE_RATE_COMMAND, restore_rate};
 pub use inspector::{END_SESSION_COMMAND, end_session};
@@ -103,8 +103,13 @@ impl EntryPoint {
         }
         let mut options = arguments.iter().skip(1).map_while(|word| word.to_str()?.strip_prefix('-'));
         let runs_text = options.any(|letters| !letters.starts_with('-') && letters.contains(['c', 's']));
-        let script =
-            script_argument(&arguments, &["-o", "-O", "--rcfile", "--init-file"], &[]).filter(|_| !runs_text);
+        // As in `-euo pipefail`.
+        let sets_option = |word: &&str| {
+            word.starts_with(['-', '+']) && !word.starts_with("--") && word.ends_with(['o', 'O'])
+        };
+        let with_values = arguments.iter().filter_map(|word| word.to_str()).filter(sets_option);
+        let with_values = Vec::from_iter(with_values.chain(["--rcfile", "--init-file"]));
+        let script = script_argument(&arguments, &with_values, &[]).filter(|_| !runs_text);
         Self { script: script.and_then(|script| existing_path(process, script)), name: None }
     }
 }

@@ -48,6 +48,10 @@ pub(super) static R: Runtime =
 
 fn entry_point(process: &Process) -> EntryPoint {
     let arguments = process.arguments();
-    let script = script_argument(&arguments, &["-e", "-E", "-I", "-l", "-root", "-bindir"], &["exec"]);
+    let script = script_argument(
+        super::before_code(&arguments, &["-e", "-E", "-ne", "-pe"]),
+        &["-I", "-l", "-root", "-bindir"],
+        &["exec"],
+    );
     EntryPoint { script: script.and_then(|script| existing_path(process, script)), name: None }
 }

@@ -85,11 +85,21 @@ impl Link {
                 "a request to a server may take {limit}; ask for less"
             )));
         }
-        let answer = self.connect(run).and_then(|(mut session, version)| {
+        let attempt = || {
+            let (mut session, version) = self.connect(run)?;
             let unsent = |error: std::io::Error| RemoteProblem::Dropped(error.to_string());
-            session.get_mut().send([call, b"\n".to_vec()].concat()).map_err(unsent)?;
+            session.get_mut().send([&call[..], b"\n"].concat()).map_err(unsent)?;
             receive(&mut session, window.saturating_add(OVERRUN), &version)
-        });
+        };
+        let answer = match attempt() {
+            // The one that is installed has done nothing with a request that it does not know.
+            Err(RemoteProblem::TooOld(_))
+                if self.server.push && !self.lacks_monitor.swap(true, Ordering::Relaxed) =>
+            {
+                attempt()
+            }
+            answer => answer,
+        };
         answer.map_err(|mut problem| {
             if let RemoteProblem::Failed { message, kind: ErrorKind::NotFound, .. } = &mut problem {
                 // Followed here as it stands, its advice would look at the wrong machine.

@@ -19,6 +19,8 @@ use crate::operations::readable;
 
 /// A younger process may still start another program under the same name.
 const SETTLED_SECONDS: f64 = 2.0;
+/// A service whose passing children use this much of a core is not called healthy in a hurry.
+const BUSY_PERCENT: f64 = 25.0;
 
 /// A service's processes, each with the way to it from the first.
 type Members<'a> = Vec<(Vec<u32>, &'a ProcessSummary)>;
@@ -167,8 +169,12 @@ impl Census {
         let named = worker.and_then(|(_, worker)| processes.iter().find(|it| it.row.pid == worker.pid));
         let named = &named.or(processes.first())?.row;
         let ports = self.ports.1.iter().filter(|(pid, _)| processes.iter().any(|it| it.row.pid == *pid));
+        let cpu_percent = percent(processes.iter().filter_map(|it| it.row.cpu_percent).sum(), 100.0);
+        let is_unexplained =
+            cpu_percent >= BUSY_PERCENT && self.rounds.get(&head).is_some_and(Rounds::is_unsettled);
+        let verdict = verdict.filter(|it| it.finding.symptom.is_fault() || !is_unexplained);
         let (symptom, confidence, summary) = verdict.map_or_else(
-            || (Symptom::Unknown, Confidence::Low, "it has not been watched yet".into()),
+            || (Symptom::Unknown, Confidence::Low, "it has not been watched for long enough".into()),
             |it| (it.finding.symptom, it.finding.confidence, it.finding.summary.clone()),
         );
         Some(Service {
@@ -177,7 +183,7 @@ impl Census {
             name: named.name.clone(),
             deployment: named.deployment.clone(),
             ports: Vec::from_iter(BTreeSet::from_iter(ports.map(|(_, port)| *port))),
-            cpu_percent: percent(processes.iter().filter_map(|it| it.row.cpu_percent).sum(), 100.0),
+            cpu_percent,
             memory: processes.iter().filter_map(|it| it.row.memory).sum(),
             symptom,
             confidence,

@@ -62,6 +62,14 @@ impl Rounds {
         }
     }
 
+    /// Whether children come and go, and have not been watched for long enough to count them.
+    pub(super) fn is_unsettled(&self) -> bool {
+        let Recording { tracks, glimpsed, .. } = &self.recording;
+        let has_churn =
+            tracks.iter().any(|track| track.has_exited) || !glimpsed.is_empty() || !self.newcomers.is_empty();
+        has_churn && !self.has_finished_one
+    }
+
     /// Notes a child that was gone before it could be read.
     pub(super) fn glimpse(&mut self, name: String) {
         *self.recording.glimpsed.entry(name).or_default() += 1;

@@ -35,7 +35,9 @@ fn each_listener_is_listed_with_the_process_that_opened_it() {
         {"protocol": "tcp", "address": "127.0.0.1", "port": "80", "pid": server.pid().to_string(), "process": "subject"},
         {"protocol": "tcp", "address": wide, "port": "9000", "pid": std::process::id().to_string(), "process": name},
     ]});
-    assert_eq!(serde_json::json!(open_ports()), expected);
+    // Other networks are listed too, and are not this test's.
+    let own = Vec::from_iter(open_ports().ports.into_iter().filter(|port| port.network.is_none()));
+    assert_eq!(serde_json::json!({"ports": own}), expected);
     let nobody = rustix::process::Uid::from_raw(65534);
     let as_nobody = move || {
         rustix::thread::set_thread_res_uid(nobody, nobody, nobody).unwrap();

@@ -46,8 +46,8 @@ pub(crate) static RUNTIME: Runtime = Runtime {
 fn entry_point(process: &Process) -> EntryPoint {
     let arguments = process.arguments();
     let script = script_argument(
-        &arguments,
-        &["-r", "--preload", "-e", "--eval", "-c", "--config", "--cwd"],
+        super::before_code(&arguments, &["-e", "-p", "--eval", "--print"]),
+        &["-r", "--preload", "-c", "--config", "--cwd"],
         &["run"],
     );
     EntryPoint { script: script.and_then(|script| script_path(process, script)), name: None }

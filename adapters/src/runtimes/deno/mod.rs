@@ -20,7 +20,7 @@ pub(crate) static RUNTIME: Runtime = Runtime {
 fn entry_point(process: &Process) -> EntryPoint {
     let arguments = process.arguments();
     let script = script_argument(
-        &arguments,
+        super::before_code(&arguments, &["eval"]),
         &["-c", "--config", "--import-map", "--port", "--host"],
         &["run", "serve"],
     );

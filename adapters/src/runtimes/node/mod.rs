@@ -74,7 +74,12 @@ fn recognises(process: &Process) -> bool {
 
 fn entry_point(process: &Process) -> EntryPoint {
     let arguments = process.arguments();
-    let script = script_argument(&arguments, OPTIONS_WITH_VALUES, &[]).and_then(|argument| {
+    let script = script_argument(
+        super::before_code(&arguments, &["-e", "-p", "-pe", "--eval", "--print"]),
+        OPTIONS_WITH_VALUES,
+        &[],
+    )
+    .and_then(|argument| {
         let with = |ending: &str| [argument, ending.as_ref()].into_iter().collect::<std::ffi::OsString>();
         [".js", "/index.js", ""]
             .iter()

@@ -56,7 +56,8 @@ const PROFILERS: &[Profiler] = &[];
 
 fn entry_point(process: &Process) -> EntryPoint {
     let arguments = process.arguments();
-    let script = script_argument(&arguments, &["-c", "-d", "-r", "-S", "-t", "-z"], &[])
-        .filter(|_| is_called(process, &["php"]));
+    let script =
+        script_argument(super::before_code(&arguments, &["-r"]), &["-c", "-d", "-S", "-t", "-z"], &[])
+            .filter(|_| is_called(process, &["php"]));
     EntryPoint { script: script.and_then(|script| existing_path(process, script)), name: None }
 }

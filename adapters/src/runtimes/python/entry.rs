@@ -34,28 +34,45 @@ pub(super) fn entry_point(process: &Process) -> EntryPoint {
 
 /// `shop` for `gunicorn shop.wsgi:application`, for `celery -A shop`, and for the title `gunicorn: worker [shop:app]`.
 fn application(arguments: &[OsString]) -> Option<String> {
-    let words: Vec<&str> =
-        arguments.iter().filter_map(|it| it.to_str()).flat_map(|it| it.split([' ', '='])).collect();
+    // A title is one argument.
+    let words: Vec<&str> = match arguments {
+        [title, rest @ ..] if rest.iter().all(|it| it.is_empty()) => title.to_str()?.split(' ').collect(),
+        _ => arguments.iter().filter_map(|it| it.to_str()).collect(),
+    };
     let is_server =
         |word: &&str| SERVERS.contains(&word.rsplit('/').next().unwrap_or(word).trim_end_matches(':'));
     let words = &words[words.iter().take(5).position(is_server)?..];
-    let named = words.windows(2).rev().find_map(|pair| {
+    let given = words.windows(2).find_map(|pair| {
+        let (option, value) = pair[1].split_once('=').unwrap_or((pair[0], pair[1]));
+        ["-A", "--app", "--module"].contains(&option).then_some(value)
+    });
+    // An option's value may be a secret of the same shape.
+    let positional = words.windows(2).filter(|pair| !may_take_a_value(pair[0])).find_map(|pair| {
         let word = pair[1].trim_matches(['[', ']']);
-        let (module, object) = word.split_once(':').unwrap_or((word, ""));
-        let is_named = match pair[0] {
-            "-A" | "--app" | "--module" => true,
-            "-b" | "--bind" | "-c" | "--config" | "-k" | "--worker-class" | "--loop" | "--http" | "--ws" => {
-                false
-            }
-            _ => {
-                object.starts_with(char::is_alphabetic)
-                    && is_module_name(object.split('(').next().unwrap_or(object))
-            }
-        };
-        (is_named && is_module_name(module)).then_some(module)
-    })?;
+        let (module, object) = word.split_once(':')?;
+        let is_object = object.starts_with(char::is_alphabetic) && is_module_name(object.split('(').next()?);
+        (is_object && is_module_name(module)).then_some(word)
+    });
+    let named = given.or(positional)?.split(':').next().filter(|module| is_module_name(module))?;
     let entries = [".wsgi", ".asgi", ".main", ".app", ".celery", ".py"];
     Some(entries.iter().find_map(|entry| named.strip_suffix(entry)).unwrap_or(named).to_owned())
+}
+
+fn may_take_a_value(word: &str) -> bool {
+    let is_switch = word.starts_with("--no-")
+        || [
+            "--preload",
+            "--reload",
+            "--factory",
+            "--proxy-headers",
+            "--daemon",
+            "--capture-output",
+            "--call",
+        ]
+        .contains(&word);
+    !is_switch
+        && !word.contains('=')
+        && (word.starts_with("--") || (word.starts_with('-') && word.len() == 2))
 }
 
 fn started(process: &Process) -> EntryPoint {
@@ -126,6 +143,9 @@ mod tests {
             ("python3|bin/gunicorn|-c|python:conf|orders:create_app()", Some("orders")),
             ("gunicorn: worker [shop.wsgi:application]", Some("shop")),
             ("python3|celery|-A|mail|-b|redis://u:pw@mq|worker", Some("mail")),
+            ("python3|gunicorn|--preload|shop:app|--env|KEY=k9f3:xyz|-e|k9f3:xyz", Some("shop")),
+            ("python3|celery|--app=mail|flower|--basic_auth=admin:word", Some("mail")),
+            ("python3|celery|flower|--basic-auth|admin:word", None),
             ("python3|app.py|user:secret", None),
             ("python3|gunicorn|-c|conf.py", None),
         ] {

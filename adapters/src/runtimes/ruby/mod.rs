@@ -57,7 +57,8 @@ fn entry_point(process: &Process) -> EntryPoint {
     {
         Some(server) => EntryPoint { script: None, name: Some(server.into()) },
         None => {
-            let script = script_argument(&arguments, &["-I", "-r", "-e", "-C", "-E"], &[]);
+            let script =
+                script_argument(super::before_code(&arguments, &["-e"]), &["-I", "-r", "-C", "-E"], &[]);
             EntryPoint { script: script.and_then(|script| existing_path(process, script)), name: None }
         }
     }
