@@ -107,11 +107,8 @@ impl Front for Dialogue {
         let call = format!("{} {}", card.tool, Value::from(card.arguments.clone()));
         let process =
             card.process.as_ref().map(|process| format!("\n│ on {}", printable(process))).unwrap_or_default();
-        let _ = writeln!(
-            io::stderr(),
-            "\n┌ The model wants to make a call that acts\n│ {}{process}",
-            printable(&call)
-        );
+        let _ =
+            writeln!(io::stderr(), "\n┌ The model wants to make this call\n│ {}{process}", printable(&call));
         self.choose(["Allow", "Deny"], run)
     }
 }

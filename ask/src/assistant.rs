@@ -9,6 +9,7 @@ use monitor_model::{Window, clip, mask};
 
 use crate::connection::without_keys;
 use crate::grounding::ungrounded;
+use crate::screen::Screen;
 use crate::toolbox::Toolbox;
 use crate::{
     Answer, Call, Connection, Conversation, Ending, Error, Message, Store, Via, Wishes, api, commands,
@@ -59,6 +60,7 @@ pub(crate) struct Turn<'a> {
     store: &'a Store,
     /// Whether the next text begins a paragraph.
     has_paused: bool,
+    screen: Screen,
 }
 
 impl Assistant {
@@ -135,14 +137,24 @@ impl Assistant {
         conversation.updated = Timestamp::now();
         store.save(conversation)?;
 
-        let mut turn =
-            Turn { toolbox, front, run, conversation, answer: Answer::default(), store, has_paused: false };
+        let mut turn = Turn {
+            toolbox,
+            front,
+            run,
+            conversation,
+            answer: Answer::default(),
+            store,
+            has_paused: false,
+            screen: Screen::default(),
+        };
         let ending = match conversation.connection.via {
             Via::Anthropic | Via::OpenAi => api::answer(&mut turn),
             Via::Claude | Via::Codex => commands::answer(&mut turn),
         };
+        turn.pause();
         let mut answer = turn.answer;
         answer.ending = match ending {
+            Ok(()) if answer.text.trim().is_empty() => Ending::Failed("the model gave no answer".into()),
             Ok(()) => Ending::Answered,
             Err(_) if !run.is_open() => Ending::Stopped,
             Err(Ending::Failed(why)) => Ending::Failed(clip(&mask(&without_keys(&why)), 1000).into()),
@@ -161,22 +173,30 @@ impl Assistant {
 impl Turn<'_> {
     /// Adds to the answer, and shows that.
     pub(crate) fn say(&mut self, piece: &str) {
+        let piece = self.screen.pass(piece);
+        self.show(&piece);
+    }
+
+    fn show(&mut self, piece: &str) {
         if piece.is_empty() {
             return;
         }
         let gap =
             if std::mem::take(&mut self.has_paused) && !self.answer.text.is_empty() { "\n\n" } else { "" };
-        let piece = format!("{gap}{}", without_keys(piece));
+        let piece = format!("{gap}{piece}");
         self.front.text(&piece);
         self.answer.text.push_str(&piece);
     }
 
     /// The model has ended a message.
     pub(crate) fn pause(&mut self) {
+        let rest = self.screen.flush();
+        self.show(&rest);
         self.has_paused = true;
     }
 
     pub(crate) fn approve(&mut self, tool: &str, arguments: &Object) -> bool {
+        self.pause();
         self.toolbox.approve(tool, arguments, self.front, self.run)
     }
 

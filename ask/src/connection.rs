@@ -65,7 +65,8 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 pub(crate) fn without_keys(text: &str) -> String {
     let keys = Via::ALL.into_iter().filter_map(Via::key).chain(variable("CODEX_API_KEY"));
     // A local server is often given a word as its key.
-    keys.filter(|key| key.len() >= 8).fold(text.into(), |text, key| text.replace(&key, "***"))
+    let is_secret = |key: &String| key.len() >= 20 || (key.len() >= 8 && key.contains(char::is_numeric));
+    keys.filter(is_secret).fold(text.into(), |text, key| text.replace(&key, "***"))
 }
 
 impl Via {

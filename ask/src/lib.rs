@@ -8,6 +8,7 @@ mod connection;
 mod conversation;
 mod export;
 mod grounding;
+mod screen;
 mod store;
 mod toolbox;
 

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use monitor_engine::Engine;
 use monitor_model::{Files, LocalFiles, decode_text, mask_json, sha256_hex};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::connection::without_keys;
 use crate::{Connection, Conversation, Error};
@@ -140,9 +141,10 @@ impl Store {
     pub(crate) fn save(&self, conversation: &Conversation) -> Result<(), Error> {
         let path = self.file(&conversation.id);
         let write = || {
-            let text = serde_json::to_string(&Stored { version: VERSION, conversation })?;
+            let mut document = serde_json::to_value(Stored { version: VERSION, conversation })?;
+            remove_keys(&mut document["messages"]);
             let mut draft = tempfile::Builder::new().prefix(&conversation.id).tempfile_in(&self.folder)?;
-            draft.write_all(mask_json(&without_keys(&text)).as_bytes())?;
+            draft.write_all(mask_json(&document.to_string()).as_bytes())?;
             draft.as_file().sync_all()?;
             Ok(draft.persist(&path).map(drop)?)
         };
@@ -164,6 +166,15 @@ impl Store {
 
     pub(crate) fn note_disclosed(&self, connection: &Connection) -> Result<(), Error> {
         self.create(&mark_of(connection)).map(drop)
+    }
+}
+
+fn remove_keys(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = without_keys(text),
+        Value::Array(items) => items.iter_mut().for_each(remove_keys),
+        Value::Object(fields) => fields.values_mut().for_each(remove_keys),
+        _ => {}
     }
 }
 

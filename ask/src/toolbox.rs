@@ -1,8 +1,10 @@
 //! The one way from a model to a tool. Approval is given here, and never by the model.
 
+use std::path::Path;
+
 use monitor_engine::{Engine, Target};
 use monitor_mcp::{Gate, Listed, Object, Options};
-use monitor_model::Window;
+use monitor_model::{Window, clip};
 use serde_json::{Value, json};
 
 use crate::{Call, Card, Error, Front, Outcome};
@@ -32,6 +34,20 @@ pub(crate) struct Toolbox {
     engine: Engine,
     gate: Gate,
     allowed: Vec<String>,
+}
+
+/// Many a file that is no profile reads as folded stacks, and its lines would go to the model.
+fn reads_a_file(tool: &str, arguments: &Object) -> bool {
+    let mut paths = arguments.values().filter_map(Value::as_str).map(Path::new);
+    ["monitor_diff", "monitor_report"].contains(&tool) && paths.any(Path::is_file)
+}
+
+/// A report has no argument that makes it shorter.
+fn shortened(mut reply: monitor_mcp::Outcome) -> monitor_mcp::Outcome {
+    if let Some(Value::String(markdown)) = reply.body.get_mut("markdown") {
+        *markdown = clip(markdown, LARGEST_RESULT / 2).into();
+    }
+    reply
 }
 
 impl Toolbox {
@@ -74,14 +90,28 @@ impl Toolbox {
         front: &mut dyn Front,
         run: &Window,
     ) -> bool {
-        if !self.gate.tools().any(|it| it.name == tool && it.writes) || self.is_allowed(tool, arguments) {
+        let needs_leave = if reads_a_file(tool, arguments) {
+            !self.is_allowed("monitor_replay", arguments)
+        } else {
+            self.gate.tools().any(|it| it.name == tool && it.writes) && !self.is_allowed(tool, arguments)
+        };
+        if !needs_leave {
             return true;
         }
         let pid = arguments.get("pid").and_then(Value::as_f64).map(|pid| Target::Pid(pid as u32));
         let target = pid.or_else(|| arguments.get("target")?.as_str()?.parse().ok());
-        let process = target.and_then(|target| self.engine.process_to_watch(&target).ok());
-        let process = process.map(|process| format!("{} (pid {})", process.name, process.pid));
-        front.approve(&Card { tool, arguments, process }, run) && run.is_open()
+        let find = || self.engine.process_to_watch(target.as_ref()?).ok();
+        let shown = find();
+        let process = shown.as_ref().map(|process| format!("{} (pid {})", process.name, process.pid));
+        if !front.approve(&Card { tool, arguments, process }, run) || !run.is_open() {
+            return false;
+        }
+        // A card may wait for hours.
+        let is_the_same = find().map(|it| it.key()) == shown.map(|it| it.key());
+        if !is_the_same {
+            front.status("That is no longer the process on the card, so the call is denied");
+        }
+        is_the_same
     }
 
     /// An argument that lets a tool do more to its target needs leave of its own.
@@ -100,7 +130,8 @@ impl Toolbox {
             |message: &str| (Outcome::Failed, json!({"error": "invalid_argument", "message": message}));
         let mut confirmed = arguments.clone();
         confirmed.insert("confirm".into(), true.into());
-        let (outcome, result) = match is_approved.then(|| self.gate.call(tool, confirmed, run)) {
+        let (outcome, result) = match is_approved.then(|| self.gate.call(tool, confirmed, run).map(shortened))
+        {
             None => (
                 Outcome::Denied,
                 json!({"denied": true, "reason": "the user did not allow this call, and nothing was done"}),

@@ -42,7 +42,9 @@ pub use launch::Launched;
 #[cfg(all(fuzzing, target_os = "linux"))]
 pub use linux::fuzzing;
 #[cfg(target_os = "linux")]
-pub use linux::{Call, Memory, Region, Stat, ThreadLook, Threads, WaitMeter, tracing_denied, yama};
+pub use linux::{
+    Call, Memory, Region, Stat, ThreadLook, Threads, WaitMeter, end_with_monitor, tracing_denied, yama,
+};
 pub use listener::{EventLoop, OwnedListener, PortError};
 pub use listing::{ProcessLoad, ProcessSummary, descendants, list_processes, measure_loads};
 pub use machine::{MachineMeter, host_load, hostname};

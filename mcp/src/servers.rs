@@ -44,7 +44,7 @@ pub(crate) fn takes_one(tool: &Tool) -> bool {
 
 /// The tool, with the argument if it takes one.
 pub(crate) fn offer(tool: Tool, options: &Options) -> Tool {
-    if !are_offered(options) || !takes_one(tool) {
+    if !are_offered(options) || !takes_one(&tool) {
         return tool;
     }
     let description = "Run on this server of monitor's settings, over SSH, and not on this machine. A pid is that \

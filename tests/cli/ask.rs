@@ -211,3 +211,16 @@ fn with_nothing_set_up_it_says_how_and_keeps_nothing() {
     }
     assert_eq!(std::fs::read_dir(sandbox.home()).unwrap().count(), 0);
 }
+
+#[test]
+fn a_file_is_read_only_with_leave_and_silence_is_no_answer() {
+    require!("python3");
+    let notes = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&notes, "door code 4821\nsafe code 9934\n").unwrap();
+    let calls = json!([["monitor_report", {"id": notes.path()}], ["monitor_diff", {"before": notes.path(), "after": notes.path()}]]);
+    let scene = Scene::new("openai", &json!([{"calls": calls}, {"text": ""}]));
+    let (answer, _) = scene.ask(&[]);
+    assert_eq!(outcomes(&answer), ["denied"; 2]);
+    assert!(!json!(requests(&scene.sandbox)).to_string().contains("door code"));
+    assert!(answer["ending"].to_string().contains("gave no answer"), "{answer}");
+}

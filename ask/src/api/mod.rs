@@ -100,8 +100,9 @@ fn size(value: &impl serde::Serialize) -> u64 {
 fn reply(api: &Api, request: &ChatRequest, room: u64, turn: &mut Turn<'_>) -> Result<StreamEnd, Ending> {
     let (before, mut attempt) = (turn.answer.text.len(), 0);
     loop {
+        let streamed = api.stream(request, room, turn);
         turn.pause();
-        let failure = match api.stream(request, room, turn) {
+        let failure = match streamed {
             Ok(end) => return Ok(end),
             Err(failure) => failure,
         };

@@ -37,6 +37,8 @@ impl Child {
             .stdin(input)
             .stdout(Stdio::piped())
             .stderr(errors.try_clone()?);
+        #[cfg(target_os = "linux")]
+        monitor_host::end_with_monitor(&mut command);
         let mut child = Self { process: command.spawn()?, errors };
         let output = child.process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
         std::thread::Builder::new().name("command".into()).spawn(move || {

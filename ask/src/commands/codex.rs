@@ -6,11 +6,12 @@ use std::process::Command;
 use std::sync::mpsc::sync_channel;
 use std::time::Duration;
 
+use monitor_model::Window;
 use serde_json::{Value, json};
 
 use super::child::Child;
 use super::relay::Relay;
-use super::{Event, briefing};
+use super::{Event, POLL, briefing};
 use crate::Ending;
 use crate::assistant::Turn;
 
@@ -34,12 +35,14 @@ const OWN_NAME: &str = "monitor_ask";
 const LISTING_TIME: Duration = Duration::from_secs(30);
 
 /// The MCP servers of the user's own configuration.
-fn other_servers(program: &Path, relay: &Relay) -> io::Result<Vec<String>> {
+fn other_servers(program: &Path, relay: &Relay, run: &Window) -> io::Result<Vec<String>> {
     let (mut command, (sender, events)) = (Command::new(program), sync_channel(0));
     command.args(["mcp", "list", "--json"]);
     let mut child = Child::start(command, relay.folder(), "", sender)?;
-    match events.recv_timeout(LISTING_TIME) {
-        Ok(Event::Said(Value::Array(servers))) => {
+    let window = run.dependant(LISTING_TIME);
+    let polls = std::iter::from_fn(|| window.is_open().then(|| events.recv_timeout(POLL).ok()));
+    match polls.flatten().next() {
+        Some(Event::Said(Value::Array(servers))) => {
             Ok(servers.iter().filter_map(|it| Some(it["name"].as_str()?.into())).collect())
         }
         _ => Err(io::Error::other(format!("`codex mcp list` failed: {}", child.last_words()))),
@@ -53,8 +56,9 @@ pub(super) fn command(turn: &Turn<'_>, relay: &Relay) -> io::Result<(Command, St
     // A string or a list of them is the same in JSON as in TOML.
     let ours =
         format!("command={},args={},required=true,tool_timeout_sec=120", json!(server), json!(arguments));
-    let others =
-        other_servers(&program, relay)?.into_iter().map(|name| format!("mcp_servers.{name}.enabled=false"));
+    let others = other_servers(&program, relay, turn.run)?
+        .into_iter()
+        .map(|name| format!("mcp_servers.{name}.enabled=false"));
     let settings = others
         .chain([
             format!("mcp_servers.{OWN_NAME}={{{ours}}}"),

@@ -31,7 +31,7 @@ pub(super) fn enter_root(folder: &OwnedFd) -> io::Result<()> {
 }
 
 /// Has the kernel end the command if monitor is killed before it can.
-pub(crate) fn end_with_monitor(command: &mut Command) {
+pub fn end_with_monitor(command: &mut Command) {
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }

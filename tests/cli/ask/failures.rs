@@ -61,7 +61,8 @@ fn an_answer_streams_and_ctrl_c_stops_only_that_one() {
         screen.press("first\n");
         screen.wait_for(&["Send or Quit?"]);
         screen.press("send\n");
-        screen.wait_for(&["So far so"]);
+        // The last word is held back, since it may be the start of a secret.
+        screen.wait_for(&["So far"]);
         let id = scene.sandbox.json(&["conversations", "list"])[0]["id"].as_str().unwrap().to_owned();
         for command in [&["ask", "--continue", "too"][..], &["conversations", "delete", &id, "--yes"]] {
             assert!(scene.sandbox.error(command).contains("is in use"));

@@ -85,7 +85,8 @@ fn each_failure_has_its_own_message_and_nothing_is_recorded() {
     let server = Sshd::start();
     let here = server.client();
     let (expected, _ports) = broken_servers(&server, &here);
-    for [name, words, _] in expected {
+    // On the command line, a name that the settings lack is a host.
+    for [name, words, _] in expected.into_iter().filter(|[.., reason]| *reason != "server_not_found") {
         let message = here.error(&["investigate", &NO_SUCH_PID.to_string(), "--server", name]);
         assert!(message.starts_with(&format!("Error: server \"{name}\" {words}")), "{message}");
     }
