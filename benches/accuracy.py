@@ -121,6 +121,7 @@ CASES = [
     slow("slow-java-no-attach", "1 /price,8,0", "java Shop", "^$"),
     slow("asyncio-deadlock", "1 -", f"{TASKS} deadlock", "transfer", symptom="blocked"),
     healthy("python-quick-peer", "/quick,3,0.05", f"{THREADS} threads"),
+    slow("healthy-python-brief-waits", "0.2 /price,2,0", f"{THREADS} threads", "", symptom="none"),
     healthy("python-event-stream", "/events,5,0", f"{THREADS} threads"),
     healthy("python-long-polls", "/updates,10,0", f"{THREADS} threads"),
     healthy("python-config-watch", "/quick,1,0.2", f"{THREADS} watcher"),

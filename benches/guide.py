@@ -18,12 +18,15 @@ from rig import MONITOR, ROOT, running
 SHOP = Path("/srv/shop")
 CLIENT = "while :; do curl -s 127.0.0.1:8080/kettle >/dev/null; done"
 PROGRAMS = {
-    "checkout": ["python3 stock.py", "python3 checkout.py", f"sh -c 'echo ready; {CLIENT} & {CLIENT} & {CLIENT}'"],
+    "checkout": ["python3 stock.py", "python3 checkout.py", *[f"sh -c 'echo ready; {CLIENT}'"] * 4],
     "invoices": ["python3 invoices.py"],
     "mailer": ["python3 mailer.py"],
     "mended": ["python3 mailer.py"],
     "ledger": ["./ledger"],
-    "pod": ["unshare --uts --net --pid --fork sh -c 'hostname stock-7d9f; ip link set lo up; exec python3 stock.py'"],
+    "pod": [
+        "unshare --uts --net --pid --fork sh -c 'hostname stock-7d9f; ip link set lo up; exec python3 stock.py'",
+        f"sh -c 'echo ready; exec nsenter --net --target $(pgrep -xf python3.stock.py) sh -c \"{CLIENT.replace('8080', '9100')}\"'",
+    ],
 }
 BLOCK = re.compile(r"(<!-- with: ([a-z ]*?)(?:, (\d+) lines)? -->\n```console\n)(.*?)(```)", re.DOTALL)
 STYLE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")

@@ -182,3 +182,18 @@ fn a_wall_clock_profile_blames_the_wait_of_a_request_and_not_the_idle_threads() 
     };
     assert_eq!([of(800.0), of(50.0)], [(Symptom::Waiting, "quote".into()), (Symptom::Cpu, "render".into())]);
 }
+
+#[test]
+fn a_wait_that_is_too_short_to_be_a_fault_is_still_shown() {
+    let waits = |name| {
+        let found = finding(name);
+        assert_eq!((found.symptom, &found.culprit), (Symptom::None, &None));
+        found.evidence.into_iter().find(|line| line.contains("working time"))
+    };
+    let shown = waits("healthy-python-brief-waits").unwrap();
+    let each = shown.rsplit(", ").next().unwrap().strip_suffix(" ms each time").unwrap();
+    assert!(shown.contains("in fetch (slow.py:") && (180..240).contains(&each.parse().unwrap()), "{shown}");
+    for idle in ["healthy-python-long-polls", "healthy-python-consumers", "healthy-python-event-stream"] {
+        assert_eq!(waits(idle), None, "{idle}");
+    }
+}

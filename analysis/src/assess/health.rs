@@ -94,6 +94,7 @@ pub(super) fn nothing_found(recording: &Recording, examined: &[Examination]) -> 
         }
         assessment.shown = Some((Signal::OnCpu, profile));
     }
+    finding.evidence.extend(examined.iter().find_map(|it| it.main_wait.clone()));
     let doubts: Vec<_> = examined.iter().flat_map(|examination| &examination.doubts).take(SUSPECTS).collect();
     finding.evidence.extend(doubts.iter().map(|doubt| doubt.evidence.clone()));
     finding.evidence.extend(examined.iter().find_map(|it| Some(it.hunch.clone()?.1)));

@@ -362,6 +362,25 @@ pub(super) fn unexplained(work: &Work<'_>) -> Option<String> {
     })
 }
 
+/// The wait that takes most of the work's time, as evidence, for a service in which it is no fault.
+pub(super) fn main_wait(work: &Work<'_>) -> Option<String> {
+    let at_work = work.stays.iter().zip(&work.doings).filter(|(_, doing)| doing.label().is_some());
+    let busy: f64 = at_work.map(|(stay, _)| stay.workers).sum();
+    let group = groups(work)
+        .into_iter()
+        .find(|group| group.confidence != Confidence::Low && group.workers >= MATTERS.max(busy / 2.0))?;
+    let heaviest = group.stays[0].1;
+    let pace = peer_of(work, group.awaited).filter(|peer| peer.is_timed && peer.calls > 0.0).map(Flow::pace);
+    let each = pace.map(|pace| group.workers / pace).or(heaviest.single_wait())?;
+    Some(format!(
+        "{:.0}% of its working time is spent{} waiting for {}, {} each time",
+        100.0 * group.workers / busy,
+        heaviest.place.as_ref().map(|place| format!(" in {place},")).unwrap_or_default(),
+        group.awaited.noun(),
+        seconds_text(each)
+    ))
+}
+
 /// Many short calls to one peer, as evidence, and whether they are many for each request.
 pub(crate) fn round_trips(load: &crate::waits::load::Load<'_>) -> Option<(String, bool)> {
     const MANY_A_SECOND: f64 = 40.0;
