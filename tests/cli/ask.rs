@@ -224,3 +224,27 @@ fn a_file_is_read_only_with_leave_and_silence_is_no_answer() {
     assert!(!json!(requests(&scene.sandbox)).to_string().contains("door code"));
     assert!(answer["ending"].to_string().contains("gave no answer"), "{answer}");
 }
+
+#[test]
+fn leave_that_was_given_for_one_process_does_not_pass_to_its_successor() {
+    require!("python3");
+    let (programs, script) = (Sandbox::new(), format!("carded{}.py", std::process::id()));
+    let start = || {
+        let source = "import time\nprint('ready', flush=True)\ntime.sleep(600)\n";
+        programs.program_of("carded", &[(&script, source)]).start(&format!("python3 {script}"))
+    };
+    let first = start();
+    let steps = json!([{"calls": [["monitor_investigate", {"target": script}]]}, {"text": "Sorry."}]);
+    let scene = Scene::new("openai", &steps);
+    let mut screen = scene.sandbox.on_a_terminal("exec $MONITOR ask look at it");
+    screen.wait_for(&["Send or Quit?"]);
+    screen.press("s\n");
+    screen.wait_for(&[&format!("(pid {})", first.pid())]);
+    screen.wait_for(&["Allow or Deny?"]);
+    drop(first);
+    let _second = start();
+    screen.press("Allow\n");
+    assert!(screen.finish().success());
+    screen.wait_for(&["Called", "monitor_investigate", "denied"]);
+    assert_eq!(scene.sandbox.json(&["incidents", "list"]), json!([]));
+}

@@ -112,6 +112,22 @@ fn a_container_is_found_by_its_port_and_its_name() {
     assert_eq!(found(&sandbox, &target), outside.pid());
 }
 
+#[test]
+fn a_pods_name_finds_its_service_and_not_the_process_that_holds_its_namespaces() {
+    require!("python3", "unshare", "nsenter", "hostname");
+    require_root!();
+    let (sandbox, name) = (Sandbox::new(), unique("pod").replace('_', "-"));
+    // As a runtime's own process does, the one that starts a container stays outside it.
+    let contain = "unshare --pid --fork";
+    let starter = sandbox.program_of("pause", &[("run", "")]).sh("cp /bin/sleep pause").start(&format!(
+        "{contain} unshare --uts --net sh -c 'hostname {name}; echo ready; exec ./pause 600'"
+    ));
+    let pause = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", starter.pid())).unwrap();
+    let join = format!("nsenter --uts --net --target {pause}");
+    let _service = start(&sandbox, "member", &format!("{contain} {join} python3 member.py 8071"));
+    assert_eq!(sandbox.json(&["investigate", &name, "-d", "1s"])["process"]["runtime"], "python");
+}
+
 /// The proxy is a stand-in with the name and the arguments of Docker's.
 #[test]
 fn a_published_port_leads_to_its_container_and_kill_takes_a_name() {

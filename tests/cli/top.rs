@@ -84,6 +84,24 @@ fn a_kill_needs_a_yes_and_passes_the_same_protection() {
 }
 
 #[test]
+fn a_kill_is_for_the_process_that_the_row_is_named_after() {
+    require!("unshare", "ip", "gcc", "setpriv");
+    require_root!();
+    let sandbox = Sandbox::new();
+    let wrapped = format!("{AS_NOBODY} sh -c 'echo ready; sleep 600; exec tail -f /dev/null'");
+    let mut screen = top(&sandbox, &[&wrapped]);
+    screen.wait_for(&["sleep (2)"]);
+    screen.press("/sleep\rx");
+    screen.wait_for(&["Send SIGTERM to sleep (pid"]);
+    screen.press("y");
+    screen.wait_for(&["ended after SIGTERM"]);
+    screen.press("/tail\r");
+    screen.wait_for(&["tail", "%"]);
+    screen.press("\x03");
+    assert!(screen.finish().success());
+}
+
+#[test]
 fn the_settings_choose_the_layout_and_the_colours_and_a_name_stays_text() {
     require!("unshare", "ip", "gcc", "python3");
     require_root!();
