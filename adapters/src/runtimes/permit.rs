@@ -157,6 +157,7 @@ impl Request<'_> {
     }
 
     /// Takes back what a pause was measured to cost, when most of that was the target's own doing.
+    #[cfg(target_os = "linux")]
     pub(crate) fn forgive(&self, pause: Pause) {
         self.permit.accounts().entry(self.process.pid()).or_default().measured.remove(pause.what);
     }
