@@ -1,5 +1,7 @@
 //! The one way to make a profile.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::{Frame, FrameId, Node, NodeId, Profile, ProfileKind, Task, Unit};
@@ -7,7 +9,9 @@ use super::{Frame, FrameId, Node, NodeId, Profile, ProfileKind, Task, Unit};
 /// Builds a [`Profile`], sharing equal frames and equal stacks.
 #[derive(Debug)]
 pub struct ProfileBuilder {
+    /// All but its nodes.
     profile: Profile,
+    nodes: Vec<Node>,
     frame_ids: HashMap<Frame, FrameId>,
     /// Every node that does not come directly after its caller.
     node_ids: HashMap<(NodeId, FrameId), NodeId>,
@@ -25,15 +29,15 @@ impl ProfileBuilder {
             tasks: Vec::new(),
             caveats: Vec::new(),
             frames: Vec::new(),
-            nodes: Vec::new(),
+            nodes: Arc::default(),
             samples: 0,
         };
-        Self { profile, frame_ids: HashMap::default(), node_ids: HashMap::default() }
+        Self { profile, nodes: Vec::new(), frame_ids: HashMap::default(), node_ids: HashMap::default() }
     }
 
     /// Whether it has reached a limit, from which on it takes no new frame or stack.
     pub fn is_full(&self) -> bool {
-        self.profile.is_full()
+        self.profile.is_full() || self.nodes.len() >= Profile::MOST_NODES
     }
 
     /// The id of `frame`.
@@ -51,7 +55,7 @@ impl ProfileBuilder {
     /// The stack that is `parent` calling `frame`.
     #[inline]
     pub fn child(&mut self, parent: NodeId, frame: FrameId) -> NodeId {
-        let nodes = &mut self.profile.nodes;
+        let nodes = &mut self.nodes;
         if nodes.len() >= Profile::MOST_NODES {
             return parent;
         }
@@ -90,7 +94,7 @@ impl ProfileBuilder {
             && weight > 0.0
             && weight.is_finite()
         {
-            self.profile.nodes[index].weight += weight;
+            self.nodes[index].weight += weight;
             self.profile.samples = self.profile.samples.saturating_add(samples);
         }
     }
@@ -102,7 +106,7 @@ impl ProfileBuilder {
 
     /// How many nodes the tree has so far, for callers that cap it.
     pub fn node_count(&self) -> usize {
-        self.profile.nodes.len()
+        self.nodes.len()
     }
 
     /// Adds the whole of another profile of the same kind and unit.
@@ -119,7 +123,7 @@ impl ProfileBuilder {
         let frames: Vec<FrameId> = other.frames.iter().map(|frame| self.frame(replace(frame))).collect();
         let mut stacks: Vec<NodeId> = Vec::with_capacity(other.nodes.len());
         let moved = |stacks: &[NodeId], old: NodeId| old.index().map_or(NodeId::ROOT, |index| stacks[index]);
-        for node in &other.nodes {
+        for node in other.nodes() {
             let stack = self.child(moved(&stacks, node.parent), frames[node.frame.index()]);
             self.add(stack, node.weight, 0);
             stacks.push(stack);
@@ -142,6 +146,7 @@ impl ProfileBuilder {
     pub fn copy(&self) -> Self {
         Self {
             profile: self.profile.clone(),
+            nodes: self.nodes.clone(),
             frame_ids: self.frame_ids.clone(),
             node_ids: self.node_ids.clone(),
         }
@@ -149,6 +154,6 @@ impl ProfileBuilder {
 
     /// The finished profile.
     pub fn finish(self) -> Profile {
-        self.profile
+        Profile { nodes: Arc::new(self.nodes), ..self.profile }
     }
 }
