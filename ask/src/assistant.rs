@@ -90,7 +90,7 @@ impl Assistant {
         let store = Store::of(engine)?;
         let id = match id {
             Some(id) => store.find(id)?,
-            None => store.list("")?.0.into_iter().next().ok_or(Error::NotFound("to continue".into()))?.id,
+            None => store.list("")?.0.into_iter().next().ok_or(Error::NoneYet)?.id,
         };
         let (lock, conversation) = (store.lock(&id)?, store.load(&id)?);
         conversation.connection.check_resumable(wishes)?;

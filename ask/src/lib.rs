@@ -33,6 +33,8 @@ pub enum Error {
     Setup(String),
     #[error("there is no conversation {0:?}; `monitor conversations list` shows them")]
     NotFound(String),
+    #[error("there is no conversation to continue; ask without --continue")]
+    NoneYet,
     #[error("{0:?} starts the ids of several conversations; give more of it")]
     Ambiguous(String),
     #[error("conversation {0} is in use by another `monitor ask`; end that first")]

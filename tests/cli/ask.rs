@@ -202,6 +202,7 @@ fn with_nothing_set_up_it_says_how_and_keeps_nothing() {
     let message = sandbox.error(&["ask", "why?"]);
     let ways = ["ANTHROPIC_API_KEY", "OPENAI_BASE_URL", "`claude`", "`codex`", "nothing was sent"];
     assert!(ways.iter().all(|way| message.contains(way)), "{message}");
+    assert!(sandbox.error(&["ask", "--continue", "why?"]).contains("no conversation to continue"));
     sandbox.set("OPENAI_API_KEY", KEY);
     for (url, cause) in
         [("http://models.invalid/v1", "unencrypted"), ("https://me:word@models.invalid", "has a login")]
