@@ -77,3 +77,25 @@ impl Files for LocalFiles {
         Ok(())
     }
 }
+
+/// An empty file system, for made-up input whose paths must not be opened.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoFiles;
+
+impl Files for NoFiles {
+    fn open(&self, _: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn exists(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn canonical(&self, _: &Path) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn confined(&self, _: &mut (dyn FnMut(&Path) + Send)) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}

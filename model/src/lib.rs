@@ -47,7 +47,7 @@ pub use code_map::{CodeMap, Package};
 pub use comparison::{ComparedProfile, Comparison, FunctionChange, Measure, Movement, Outcome};
 pub use context::RunContext;
 pub use ending::CommandEnding;
-pub use files::{Files, LocalFiles, Opener, read_capped};
+pub use files::{Files, LocalFiles, NoFiles, Opener, read_capped};
 pub use finding::{
     Advice, CallStep, Cause, Confidence, Finding, KeptBy, Party, Precision, Suspect, Symptom, TimeShare,
     WaitKind, WaitsFor,

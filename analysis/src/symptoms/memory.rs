@@ -4,7 +4,8 @@ use monitor_model::{
     Confidence, HeapHabit, Reading, Signal, Symptom, Track, bytes_text, percent, seconds_text,
 };
 
-use super::{DAY, Doubt, Fault, LONGEST_SECONDS, MOMENT, cpu, series, tenuring};
+use super::series::series;
+use super::{DAY, Doubt, Fault, LONGEST_SECONDS, MOMENT, cpu, tenuring};
 use crate::growth::{Floor, Growth, Trend};
 use crate::heaps::kept;
 use crate::libraries::is_collector;

@@ -2,7 +2,8 @@
 
 use monitor_model::{Action, Point, Reading, Signal, Symptom, Track, count_text, seconds_text};
 
-use super::{Doubt, Fault, is_in_setup, series};
+use super::series::{bridge, is_in_setup, series};
+use super::{Doubt, Fault};
 use crate::blame::Ledger;
 use crate::growth::{Floor, Growth, Trend};
 use crate::runtimes::traits_of;
@@ -26,25 +27,6 @@ fn judge(mut own: Vec<Point>, raw: &[Point], is_level: impl Fn(Point, Point) -> 
     match Growth::of(&own, FLOOR) {
         Growth::None => Growth::of(raw, FLOOR).trend().map_or(Growth::None, Growth::Unsettled),
         growth => growth,
-    }
-}
-
-/// A count is held level while a probe is set up, which would pass for the end of a leak. It gets the pace of the rest there.
-fn bridge(points: &mut [Point], is_level: impl Fn(Point, Point) -> bool) {
-    let [first, .., last] = *points else { return };
-    let level = |pair: &[Point]| {
-        if is_level(pair[0], pair[1]) { pair[1].at_seconds - pair[0].at_seconds } else { 0.0 }
-    };
-    let (spans, seconds) =
-        (points.windows(2).map(level).collect::<Vec<_>>(), last.at_seconds - first.at_seconds);
-    let seen = seconds - spans.iter().sum::<f64>();
-    if seen < seconds / 2.0 || last.value <= first.value {
-        return;
-    }
-    let mut missed = 0.0;
-    for (point, span) in points.iter_mut().zip(spans).rev() {
-        missed += span * (last.value - first.value) / seen;
-        point.value -= missed;
     }
 }
 

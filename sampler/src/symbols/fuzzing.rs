@@ -1,36 +1,13 @@
-use std::fs::File;
 use std::hint::black_box;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use monitor_model::Files;
+use monitor_model::NoFiles;
 
 use super::debug_file::{DebugFiles, Shelf};
 use super::dwarf::DebugInfo;
 use super::table::SymbolTable;
 use super::{jit, names};
 use crate::fuzzing::elf_and_addresses;
-
-/// Keeps the paths that an input names from being opened.
-struct NoFiles;
-
-impl Files for NoFiles {
-    fn open(&self, _: &Path) -> io::Result<File> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn exists(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn canonical(&self, _: &Path) -> io::Result<PathBuf> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn confined(&self, _: &mut (dyn FnMut(&Path) + Send)) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-}
 
 /// A line of a perf map.
 pub fn perf_map(line: &[u8]) {

@@ -2,14 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use monitor_model::{Files, Frame, Limitation};
+use monitor_model::{Frame, Limitation, NoFiles};
 use monitor_sampler::{FrameReader, RawFrame};
 use serde::{Deserialize, Serialize};
 
@@ -77,27 +74,6 @@ impl Image for Recorded {
         let threads = &mut self.recording.borrow_mut().threads;
         threads.extend(self.source.as_ref().and_then(|source| Some((inner_id, source.thread(inner_id)?))));
         threads.get(&inner_id).copied()
-    }
-}
-
-/// No file of this machine is read for what a damaged image names.
-struct NoFiles;
-
-impl Files for NoFiles {
-    fn open(&self, _: &Path) -> io::Result<File> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn exists(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn canonical(&self, _: &Path) -> io::Result<PathBuf> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn confined(&self, _: &mut (dyn FnMut(&Path) + Send)) -> io::Result<()> {
-        Ok(())
     }
 }
 
