@@ -7,16 +7,21 @@ use crate::sandbox::Sandbox;
 /// How to build and start a program, with the version's `bin` first on the path.
 type Program = (&'static str, &'static str);
 
-fn check(package: &str, busy: Program, waiting: Program, (function, flags): (&str, &[&str])) {
+/// The folder and the number of each version. That there is none is a skip.
+fn installed(package: &str) -> Vec<(String, String)> {
     let folders = std::env::var("MONITOR_TEST_VERSIONS").unwrap_or_default();
     let version_of = |folder: &str| Some(folder.rsplit_once(&format!("/{package}-"))?.1.to_owned());
-    let versions = folders.lines().filter_map(|folder| Some((folder, version_of(folder)?)));
+    let versions = folders.lines().filter_map(|folder| Some((folder.to_owned(), version_of(folder)?)));
     let versions: Vec<_> = versions.filter(|(_, version)| version.starts_with(char::is_numeric)).collect();
     if versions.is_empty() {
-        return monitor_test_support::skip("scripts/test installs the versions").unwrap_or(());
+        monitor_test_support::skip("scripts/test installs the versions").unwrap_or(());
     }
+    versions
+}
+
+fn check(package: &str, busy: Program, waiting: Program, (function, flags): (&str, &[&str])) {
     let mut all_are_right = true;
-    for (folder, version) in versions {
+    for (folder, version) in installed(package) {
         let is_right = |fixture, rig: &str, (build, command): Program, symptom, function, flags: &[&str]| {
             let (sandbox, path) = (Sandbox::new(), format!("PATH={folder}/bin:$PATH"));
             let run = || {
@@ -57,6 +62,32 @@ fn python() {
 fn go() {
     let busy = ("cd go && go build -ldflags='-s -w' -o ../app .", "./app");
     check("go-nocgo", busy, ("go build -o app plain/plain.go", "./app"), ("ask", &[]));
+}
+
+/// An old Go refuses a profile that would outlast the server's `WriteTimeout`, and a new one extends the deadline.
+#[test]
+fn go_with_a_short_write_timeout_still_gives_its_line() {
+    let source = r#"package main
+import ("fmt"; "net"; "net/http"; _ "net/http/pprof"; "time")
+var sum uint64
+func mix() {
+	for { sum = sum*31 + 7 } // CULPRIT mix
+}
+func main() {
+	listener, _ := net.Listen("tcp", "127.0.0.1:0")
+	go (&http.Server{WriteTimeout: time.Second}).Serve(listener)
+	fmt.Println("ready")
+	mix()
+}"#;
+    for (folder, version) in installed("go-nocgo") {
+        let sandbox = Sandbox::new();
+        let checkout = sandbox.program_of("app", &[("main.go", source), ("go.mod", "module app\ngo 1.18")]);
+        let app = checkout.sh(&format!("PATH={folder}/bin:$PATH go build -o app .")).start("./app");
+        let report = sandbox.investigate(&app, &["--duration", "3s"]);
+        app.assert_blamed(&report, "cpu", &["mix"]);
+        let is_refused = report.to_string().contains("a longer WriteTimeout");
+        assert_eq!(is_refused, version.as_str() < "1.23", "{version}: {report:#}");
+    }
 }
 
 #[test]

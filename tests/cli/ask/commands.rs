@@ -1,11 +1,14 @@
 //! The published `claude` and `codex`, with a made-up key, in a network that holds only the scripted model.
 
+use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{KEY, SERVER, outcomes, requests};
-use crate::sandbox::{AS_NOBODY, Sandbox, available, text, which};
+use crate::sandbox::{AS_NOBODY, Sandbox, available, text, wait_for, which};
 
 /// The project's own copy, never one that the machine has.
 fn installed(command: &str) -> Option<PathBuf> {
@@ -84,9 +87,7 @@ fn claude_reads_freely_and_acts_only_after_a_card() {
     screen.press("s\n");
     for (tool, choice) in [("│ monitor_kill", "d\n"), ("│ monitor_investigate", "a\n")] {
         let card = screen.wait_for(&[tool]);
-        crate::sandbox::wait_for("the question", || {
-            screen.lines()[card..].concat().contains("Allow or Deny?").then_some(())
-        });
+        wait_for("the question", || screen.lines()[card..].concat().contains("Allow or Deny?").then_some(()));
         screen.press(choice);
     }
     assert!(screen.finish().success());
@@ -152,6 +153,31 @@ fn codex_only_reads_and_has_no_shell_and_no_other_server() {
     assert!(!mark.exists());
 }
 
+/// Puts a `codex` on the path that runs `line`, and then stays.
+fn script_as_codex(sandbox: &mut Sandbox, line: &str) {
+    let script = format!("#!/bin/sh\n[ $1 = exec ] || exec echo []\n{line}\nexec sleep 600\n");
+    let codex = sandbox.write("bin/codex", script);
+    std::fs::set_permissions(codex, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    sandbox.set("PATH", format!("{}:/usr/bin:/bin", sandbox.path("bin").display()));
+}
+
+#[test]
+fn the_command_ends_with_monitor() {
+    for signal in [Signal::TERM, Signal::HUP, Signal::KILL] {
+        let mut sandbox = Sandbox::new();
+        let file = sandbox.write("pid", "");
+        script_as_codex(&mut sandbox, &format!("echo $$ >{file}"));
+        sandbox.set("TMPDIR", sandbox.home());
+        let mut ask = sandbox.command(&["ask", "--via", "codex", "why?"]);
+        let mut monitor = ask.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let pid: u32 = wait_for("the command", || read_to_string(&file).ok()?.trim().parse().ok());
+        kill_process(Pid::from_child(&monitor), signal).unwrap();
+        monitor.wait().unwrap();
+        let is_alive = || read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| !it.contains(") Z "));
+        wait_for("the command's end", || (!is_alive()).then_some(()));
+    }
+}
+
 /// The real one has those tools switched off, so a script prints what it would.
 #[test]
 fn codexs_turn_ends_if_it_acts_by_itself() {
@@ -162,12 +188,7 @@ fn codexs_turn_ends_if_it_acts_by_itself() {
     ] {
         let mut sandbox = Sandbox::new();
         let event = json!({"type": "item.started", "item": item});
-        let codex = sandbox.write(
-            "bin/codex",
-            format!("#!/bin/sh\n[ $1 = exec ] || exec echo []\necho '{event}'\nexec sleep 600\n"),
-        );
-        std::fs::set_permissions(codex, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-        sandbox.set("PATH", format!("{}:/usr/bin:/bin", sandbox.path("bin").display()));
+        script_as_codex(&mut sandbox, &format!("echo '{event}'"));
         let output = sandbox.run(&["ask", "--via", "codex", "why?"]);
         assert!(output.status.code() == Some(1) && text(&output.stdout).contains(deed), "{output:?}");
     }

@@ -74,6 +74,23 @@ fn a_push_that_cannot_work_says_why_and_leaves_nothing() {
 }
 
 #[test]
+fn a_push_goes_past_an_installed_monitor_of_another_version() {
+    require!("sshd", "ssh");
+    let server = Sshd::start();
+    let (mut here, destination) = newcomer(&server);
+    offer(&mut here, std::env::consts::ARCH, &format!(r#"exec {MONITOR:?} "$@""#));
+    let greets =
+        |protocol| format!(r#"echo '@monitor {{"protocol":{protocol},"version":"0.0.9"}}'; read -r call"#);
+    let lacking =
+        format!(r#"{}; echo '@monitor {{"unsupported":{{"why":"no such operation"}}}}'"#, greets(2));
+    for (installed, problem) in [(greets(1), "too old"), (lacking, "too old"), (greets(3), "too new")] {
+        server.add_program("monitor", &installed);
+        assert!(here.error(&["ports", "--server", &destination]).contains(problem));
+        assert!(here.json(&["ports", "--server", &destination, "--push"])["ports"].is_array());
+    }
+}
+
+#[test]
 fn sudo_gives_roots_rights_and_its_refusals_are_named() {
     require!("sshd", "ssh", "gcc", "sudo", "unshare", "setpriv");
     require_root!();
