@@ -42,7 +42,7 @@ fn each_crate_uses_only_those_that_it_may() {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|dependency| dependency["kind"].is_null());
+            .filter(|dependency| dependency["kind"].is_null() && dependency["target"] != "cfg(fuzzing)");
         for used in shipped.filter_map(|dependency| dependency["name"].as_str()?.strip_prefix("monitor-")) {
             assert!(allowed.contains(&used), "{folder} may not use {used}");
         }

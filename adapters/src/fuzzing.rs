@@ -44,3 +44,10 @@ pub fn damaged_memory(runtime: &str, damage: &[u8]) {
         IMAGE.get_or_init(|| read().expect("run it through scripts/fuzz")).frames_after(runtime, damage),
     );
 }
+
+/// Damage to the objects on a Python heap.
+pub fn python_heap(damage: &[u8]) {
+    use crate::runtimes::python::damaged::Tasks;
+    thread_local!(static TASKS: Tasks = Tasks::start("python3"));
+    black_box(TASKS.with(|tasks| tasks.names_after(damage)));
+}

@@ -31,3 +31,10 @@ pub fn go_table(bytes: &[u8]) {
 pub fn memory_map(line: &[u8]) {
     black_box(Region::parse(line));
 }
+
+/// Damage to the goroutines and the allocation samples of a Go program.
+pub fn goroutines(damage: &[u8]) {
+    use crate::go::damaged::Server;
+    thread_local!(static SERVER: std::cell::RefCell<Server> = Server::start().into());
+    black_box(SERVER.with_borrow_mut(|server| server.read_after(damage)));
+}

@@ -3,7 +3,7 @@
 //! A stripped binary has no symbol for the rate or for the list of buckets, so they are found among the addresses
 //! that two of the runtime's functions refer to.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use monitor_host::{Memory, Process, tracing_denied};
 use monitor_model::{Code, Limitation, ProfileKind, Unit, Window};
 
@@ -109,7 +109,14 @@ impl GoAllocations {
     fn buckets(&self) -> Vec<Bucket> {
         let first = self.lists.iter().find_map(|list| self.bucket(self.memory.word(*list)?));
         let all = std::iter::successors(first, |(_, next)| self.bucket(*next));
-        all.take(MOST_BUCKETS).map(|(bucket, _)| bucket).collect()
+        let mut seen = HashSet::default();
+        all.map(|(bucket, _)| bucket).take_while(|it| seen.insert(it.address)).take(MOST_BUCKETS).collect()
+    }
+
+    /// The addresses of the buckets.
+    #[cfg(any(test, fuzzing))]
+    pub(super) fn objects(&self) -> Vec<u64> {
+        self.buckets().iter().map(|bucket| bucket.address).collect()
     }
 
     /// The bytes that were gained since it was opened, and whether collections have told them from garbage. The

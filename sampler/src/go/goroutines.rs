@@ -43,14 +43,14 @@ struct Saved {
 }
 
 /// The runtime's list of them.
-struct Scheduler {
+pub(super) struct Scheduler {
     memory: Memory,
     layout: Layout,
     all: u64,
 }
 
 impl Scheduler {
-    fn of(process: &Process, space: &mut AddressSpace) -> Result<Self, Limitation> {
+    pub(super) fn of(process: &Process, space: &mut AddressSpace) -> Result<Self, Limitation> {
         let unknown = || {
             let message = "its goroutines were not found in its memory; it may be older than Go 1.18, or newer than monitor";
             Limitation::new(Code::Unsupported, message, "give the address of its pprof with --pprof-addr")
@@ -105,6 +105,13 @@ impl Scheduler {
         }
         all.sort_unstable_by_key(|goroutine| goroutine.id);
         all
+    }
+
+    /// The addresses of the list, of each goroutine and of its stack.
+    #[cfg(any(test, fuzzing))]
+    pub(super) fn objects(&self) -> Vec<u64> {
+        let each = self.goroutines().into_iter().flat_map(|it| [Some(it.address), it.saved.map(|it| it.sp)]);
+        [Some(self.all), self.memory.word(self.all)].into_iter().chain(each).flatten().collect()
     }
 
     /// Copies its stack, unless it is running or has moved meanwhile.
@@ -194,11 +201,15 @@ impl Sampler for GoroutineSampler {
 
 /// The descriptors on which a Go program's `net/http` waits for plain connections. Nothing is sent to find them.
 pub fn go_http_descriptors(process: &Process) -> Result<Vec<i32>, Limitation> {
-    let (mut space, mut unwinder, mut buffer) = (AddressSpace::of(process), Unwinder::default(), Vec::new());
-    let scheduler = Scheduler::of(process, &mut space)?;
+    let mut space = AddressSpace::of(process);
+    Ok(http_descriptors(&Scheduler::of(process, &mut space)?, &mut space))
+}
+
+pub(super) fn http_descriptors(scheduler: &Scheduler, space: &mut AddressSpace) -> Vec<i32> {
+    let (mut unwinder, mut buffer) = (Unwinder::default(), Vec::new());
     let descriptor = |(goroutine, _): (Goroutine, usize)| {
         let snapshot = scheduler.snapshot(&goroutine, &mut buffer)?;
-        let frames = unwinder.unwind(&mut space, &snapshot).into_iter().filter_map(|location| {
+        let frames = unwinder.unwind(space, &snapshot).into_iter().filter_map(|location| {
             let module = space.module(location);
             module.go.as_ref()?.frames_at(module.elf.as_ref()?, location.address)
         });
@@ -212,5 +223,5 @@ pub fn go_http_descriptors(process: &Process) -> Result<Vec<i32>, Limitation> {
             i32::try_from(descriptor).ok().filter(|it| *it > 0 && waiting.contains(&goroutine.address))
         })
     };
-    Ok(representatives(&scheduler.goroutines()).into_iter().filter_map(descriptor).collect())
+    representatives(&scheduler.goroutines()).into_iter().filter_map(descriptor).collect()
 }

@@ -2,6 +2,8 @@
 //! stripping leaves it in place, and it gives the names that Go's profiler gives.
 
 mod allocations;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod damaged;
 mod frames;
 mod goroutines;
 mod layout;

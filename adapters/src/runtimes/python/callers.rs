@@ -81,7 +81,7 @@ pub(super) fn by_copying(
 }
 
 /// With the offset that the callee has reached.
-fn callers_of(
+pub(super) fn callers_of(
     callee: u64,
     its_code: u64,
     memory: Memory,

@@ -12,6 +12,8 @@ mod code;
 mod containers;
 #[cfg(target_os = "linux")]
 mod cpu;
+#[cfg(all(any(test, fuzzing), target_os = "linux"))]
+pub(crate) mod damaged;
 pub(crate) mod entry;
 #[cfg(target_os = "linux")]
 pub(crate) mod free_threaded;

@@ -109,15 +109,10 @@ pub(super) fn frames(
 }
 
 impl Recording {
-    /// The frames that are left after some damage. Each 12 bytes of that choose a word, and make it any value, its
-    /// own address, or the address of another word.
+    /// The frames that are left after some damage.
     pub(crate) fn frames_after(&self, runtime: &str, damage: &[u8]) -> Vec<Frame> {
         let (mut damaged, starts) = (self.clone(), Vec::from_iter(self.pieces.keys().copied()));
-        let place = |number: u64| starts[(number / 8) as usize % starts.len()] + number % 8 * 8;
-        for [a, b, c, how, value @ ..] in damage.as_chunks::<12>().0 {
-            let (at, value) = (place(u32::from_le_bytes([*a, *b, *c, 0]).into()), u64::from_le_bytes(*value));
-            let value =
-                [value, at, place(value), value >> 48][usize::from(how % 4)] | u64::from(how >> 2 & 1);
+        for (at, value) in monitor_test_support::changed_words(damage, &starts, PIECE / 8) {
             if let Some(piece) = damaged.pieces.get_mut(&(at - at % PIECE)) {
                 piece[(at % PIECE) as usize..][..8].copy_from_slice(&value.to_ne_bytes());
             }

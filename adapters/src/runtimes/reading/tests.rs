@@ -10,14 +10,13 @@ use std::time::Duration;
 use monitor_host::Process;
 use monitor_model::Window;
 use monitor_sampler::{FrameReader, RawFrame, ReadFrame};
-use monitor_test_support::installed;
+use monitor_test_support::{damages, installed};
 
 use super::Live;
 use super::recorded::{Recorded, Recording, Sample, frames};
 use crate::runtimes::{jvm, node, php, python, ruby};
 
 const SAMPLED_FRAMES: usize = 24;
-const DAMAGES: u64 = 150;
 
 struct Running(Child);
 
@@ -92,17 +91,8 @@ fn survives_damage(runtime: &str, library: &'static str, command: &[&str]) {
     if let Some(folder) = std::env::var_os("MONITOR_IMAGES") {
         std::fs::write(Path::new(&folder).join(runtime), serde_json::to_vec(&recording).unwrap()).unwrap();
     }
-    let mut state = 1_u64;
-    let mut byte = || {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (state >> 56) as u8
-    };
-    let is_spoilt = |round: &u64| {
-        let damage =
-            Vec::from_iter(std::iter::repeat_with(&mut byte).take(12 * (1 + round * round / 4) as usize));
-        !names_mix(&recording.frames_after(runtime, &damage))
-    };
-    assert!((0..DAMAGES).filter(is_spoilt).count() > 0, "no damage reached what is read");
+    let spoilt = damages().filter(|damage| !names_mix(&recording.frames_after(runtime, damage)));
+    assert!(spoilt.count() > 0, "no damage reached what is read");
 }
 
 #[test]
