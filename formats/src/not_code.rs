@@ -110,6 +110,10 @@ pub(crate) fn removed_from(profile: Profile) -> Profile {
             .map_or(parent, |frame| builder.child(parent, frame));
         if has_cpu_time && is_called(IN_NATIVE_CODE, node) {
             native += node.weight;
+        } else if stack == NodeId::ROOT && node.weight > 0.0 {
+            // Without these samples, the shares of all the others would rise.
+            let unknown = builder.stack_of([Frame::named(Frame::UNKNOWN)]);
+            builder.add(unknown, node.weight, 0);
         } else {
             builder.add(stack, node.weight, 0);
         }

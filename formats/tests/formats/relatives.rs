@@ -42,6 +42,12 @@ fn labels_and_the_profilers_own_frames_are_no_code() {
 }
 
 #[test]
+fn a_stack_with_no_code_in_it_keeps_its_share() {
+    let profile = read("[truncated] 80\nthread (0x7F);_sigtramp 10\nthread (0x7F);price (a.py:12) 10\n");
+    assert_eq!(stacks(&profile), ["[unknown]:0 90", "price:12 10"]);
+}
+
+#[test]
 fn dotnet_is_read_with_quoted_numbers_and_events_out_of_order() {
     let profile = read(
         r#"{"shared": {"frames": [{"name":"Thread (9)"}, {"name":"Shop!Shop.Cart.Total(int32)"}, {"name":"CPU_TIME"}, {"name":"UNMANAGED_CODE_TIME"}]},
