@@ -24,7 +24,8 @@ struct Allocations {
 pub(super) fn open<'a>(request: &'a Request<'a>) -> Opened<'a> {
     let (buckets, mut guard) = (GoAllocations::open(request.process)?, None);
     if buckets.rate() == 0 {
-        let attach = request.attach("its runtime takes no samples of allocations", "switches them on")?;
+        let attach =
+            request.attach("its runtime takes no samples of allocations", "has Go sample its allocations")?;
         guard = Some(switch_on(request.process, buckets.rate_at, attach).map_err(|error| {
             let message = format!("its runtime's MemProfileRate could not be set: {error}");
             Limitation::new(Code::PermissionDenied, message, "run it again as root, or serve net/http/pprof")

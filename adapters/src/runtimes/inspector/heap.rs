@@ -88,7 +88,8 @@ pub(super) fn sample(v8: Connection<'_>) -> Opened<'_> {
     request.touched.add("ran its sampling heap profiler");
     // The heap profiler cannot see inlined functions: in warm code it would blame the timer that calls them.
     let because = "its optimised code may show a caller in place of the function that allocates";
-    let attach = request.attach(because, "runs it unoptimised for a moment to find that function");
+    let attach =
+        request.attach(because, "runs it unoptimised for a moment to find the function that allocates");
     let interval = if is_busy(request) { BYTES_PER_SAMPLE_IF_BUSY } else { BYTES_PER_SAMPLE };
     let mut is_sampled = heap.is_sampled.lock().unwrap_or_else(PoisonError::into_inner);
     *is_sampled = true;

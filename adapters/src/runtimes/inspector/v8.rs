@@ -67,8 +67,10 @@ pub(crate) trait V8: Sized {
         holders::open(Connection::open::<Self>(request)?)
     });
     const OPENS: Profiler = inside::<Self>("hook", Signal::Opens, |request| {
-        let attach =
-            request.attach("only a hook in the program shows where it opens them", "names that line")?;
+        let attach = request.attach(
+            "only a hook in the program shows where it opens them",
+            "names the line that opens the descriptors",
+        )?;
         opens::open(Connection::open::<Self>(request)?, attach)
     });
     const AWAITS: Profiler = inside::<Self>("awaits", Signal::Tasks, |request| {

@@ -55,7 +55,8 @@ fn page_faults<'a>(request: &'a Request<'a>) -> Opened<'a> {
 }
 
 fn allocations<'a>(request: &'a Request<'a>) -> Opened<'a> {
-    request.attach("only breakpoints show which allocations are not freed", "pairs them with their frees")?;
+    request
+        .attach("only breakpoints show which allocations are not freed", "pairs allocations with frees")?;
     kept(request, Made::Memory)
 }
 
