@@ -143,7 +143,7 @@ fn memory(bench: &Bench) -> Result<()> {
     }
     ensure!(began.elapsed().as_secs() >= 60, "the window ended early, so the memory means nothing");
     let report = bench.json("cat report")?;
-    ensure!(report["finding"]["culprit"].is_object(), "no culprit, so the memory means nothing");
+    ensure!(report["profile"]["symbols"][0]["line"].is_number(), "no lines, so the memory means nothing");
     let size = fs::metadata(binary).context("the debug build")?.len();
     judge(
         &format!("one minute on a binary of {} MB, peak anonymous MB, beside the limit", size / 1_000_000),
