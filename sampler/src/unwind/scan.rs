@@ -58,7 +58,10 @@ impl Unwinder {
         for _ in 0..4 {
             let record = snapshot.read(frame).zip(snapshot.read(frame.wrapping_add(8)));
             match record.filter(|(_, pc)| space.locate(*pc).is_some()) {
-                Some((_, pc)) if self.is_described(space, pc - 1) => return true,
+                // The register may point to a buffer instead, whose text has overwritten part of an old return address.
+                Some((_, pc)) if self.is_described(space, pc - 1) => {
+                    return callee_before(space, pc).is_some();
+                }
                 Some((next, _)) if next > frame => frame = next,
                 _ => return false,
             }
